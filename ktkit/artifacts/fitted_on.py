@@ -1,0 +1,59 @@
+"""The record of which answers a graph, abilities or a model were fitted on."""
+
+import base64
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from ktkit.artifacts.hashing import hash_column, scramble
+
+RECORD = np.dtype([("student", "<u8"), ("answers", "<u8"), ("digest", "<u8")])
+
+
+def _running_records(answers: pd.DataFrame) -> pd.DataFrame:
+    """For each answer with an outcome, the record of its student's history up to and including it."""
+    rows = np.flatnonzero(answers["correct"].notna())
+    student = hash_column(answers["student"])[rows]
+    order = np.lexsort((answers["position"].to_numpy()[rows], student))
+    rows, student = rows[order], student[order]
+    first = np.searchsorted(student, student)
+    count = (np.arange(len(rows)) - first + 1).astype(np.uint64)
+    outcome = answers["correct"].to_numpy(np.uint64, na_value=0)[rows]
+    terms = scramble(hash_column(answers["item"])[rows] + scramble(2 * count + outcome))
+    total = np.cumsum(terms)
+    digest = total - (total - terms)[first]
+    return pd.DataFrame({"student": student, "answers": count, "digest": digest}, index=rows)
+
+
+def _encode(records: np.ndarray) -> str:
+    return base64.b64encode(np.unique(records).tobytes()).decode()
+
+
+def _decode(fitted_on: str) -> np.ndarray:
+    return np.frombuffer(base64.b64decode(fitted_on), dtype=RECORD)
+
+
+def record_fit(answers: pd.DataFrame, inherited: Iterable[str] = ()) -> str:
+    """Per student: a hash of the id, the number of answers, and a digest of those items and outcomes.
+
+    `inherited` holds the records of the fit's own inputs.
+    """
+    whole = _running_records(answers).drop_duplicates("student", keep="last")
+    return _encode(np.concatenate([whole.to_records(index=False).astype(RECORD), *map(_decode, inherited)]))
+
+
+def fitted_rows(fitted_on: str, answers: pd.DataFrame) -> np.ndarray:
+    """Which rows may have been fitted on.
+
+    A history that begins with the recorded one is new from there on. One that shares only the id could
+    hold the fitted answers anywhere, so all of it counts as fitted.
+    """
+    running = _running_records(answers)
+    records = pd.DataFrame(_decode(fitted_on))
+    begins_alike = records.merge(running, how="left", indicator=True)["_merge"].eq("both").to_numpy()
+    last_fitted = np.where(begins_alike, records["answers"], np.inf)
+    limit = running["student"].map(pd.Series(last_fitted).groupby(records["student"]).max())
+    fitted = np.zeros(len(answers), dtype=bool)
+    fitted[running.index] = running["answers"] <= limit
+    return fitted

@@ -1,0 +1,43 @@
+"""Hashes that are stored in files or decide folds, and so must never change."""
+
+import hashlib
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def hash_texts(texts: Iterable[str], salt: str = "") -> np.ndarray:
+    digests = (hashlib.blake2b(f"{salt}\0{text}".encode(), digest_size=8).digest() for text in texts)
+    return np.frombuffer(b"".join(digests), dtype="<u8")
+
+
+def hash_column(column: pd.Series, salt: str = "") -> np.ndarray:
+    codes, names = pd.factorize(column)
+    return hash_texts(names.tolist(), salt)[codes]
+
+
+def scramble(values: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser: sums of scrambled values do not collide as sums of the values would."""
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))
+
+
+def hash_bytes(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def hash_table(table: pd.DataFrame) -> str:
+    """A hash of a table's names and values, whatever file it came from."""
+    digest = hashlib.sha256()
+    for name, column in table.items():
+        values = pa.array(column)
+        if pa.types.is_list(values.type):
+            values = pc.binary_join(values, "\x1f")
+        codes, distinct = pd.factorize(pd.Series(values, dtype=pd.ArrowDtype(values.type)))
+        digest.update(f"{name}\0".encode() + codes.tobytes())
+        digest.update(pd.util.hash_array(np.asarray(distinct), categorize=False).tobytes())
+    return digest.hexdigest()

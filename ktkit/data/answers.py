@@ -1,0 +1,63 @@
+"""The answer table: one row per answer, however many skills it has."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ktkit.artifacts.provenance import provenance_of, require_kind
+from ktkit.errors import InputError
+
+REQUIRED = ("student", "item", "skills", "correct", "position", "fold")
+OPTIONAL = ("timestamp", "duration", "score", "group", "hints", "attempts")
+
+MAX_SKILLS = 10_000
+MAX_SKILLS_PER_ANSWER = 64
+
+_JOINER = "\x1f"
+
+
+def skill_column(sets: list[list[str]], codes: np.ndarray) -> pd.arrays.ArrowExtensionArray:
+    """The `skills` column whose row i holds `sets[codes[i]]`."""
+    return pd.arrays.ArrowExtensionArray(pa.array(sets, pa.list_(pa.string())).take(codes))
+
+
+def factorize_skills(skills: pd.Series) -> tuple[list[list[str]], np.ndarray]:
+    """The distinct skill sets and each row's index into them: the inverse of `skill_column`."""
+    joined = pc.binary_join(pa.array(skills).cast(pa.list_(pa.string())), _JOINER).fill_null("")
+    codes, distinct = pd.factorize(joined.to_pandas())
+    return [text.split(_JOINER) if text else [] for text in distinct.tolist()], codes
+
+
+def check_answers(answers: pd.DataFrame) -> pd.DataFrame:
+    """The table with its usual types and a fresh index, or an error if it is not an answer table."""
+    require_kind(provenance_of(answers), "data", "The table")
+    if missing := [name for name in REQUIRED if name not in answers]:
+        raise InputError(f"The table has no column '{missing[0]}'. Make it with ktkit.preprocess().")
+    if answers.empty:
+        raise InputError("The table has no answers.")
+    for name in ("student", "item", "position", "fold"):
+        if answers[name].hasnans:
+            raise InputError(f"Column '{name}' has blanks. Make the table with ktkit.preprocess().")
+    if not answers["correct"].dropna().astype(float).isin([0, 1]).all():
+        raise InputError("Column 'correct' must hold 0, 1 or a blank. Make it with ktkit.preprocess().")
+    types = {"student": "str", "item": "str", "correct": "Int8", "position": "int32", "fold": "int32"}
+    answers = answers.astype(types).reset_index(drop=True)
+    student = pd.factorize(answers["student"])[0]
+    # Filtering keeps these two true, but joining tables may not, and either fault would leak.
+    if not pd.Index(student << 32 | answers["position"].to_numpy()).is_unique:
+        raise InputError("A student has two answers at one position. Join logs with ktkit.preprocess().")
+    if (varies := answers["fold"].ne(answers["fold"].groupby(student).transform("first"))).any():
+        raise InputError(
+            f"Student '{answers['student'][varies.idxmax()]}' is in more than one fold. Folds must split "
+            "students: mend the column, or ignore it with --fold ''."
+        )
+    return answers
+
+
+def answered(answers: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have an outcome, which are the only ones that anything is fitted on."""
+    known = answers[answers["correct"].notna()]
+    if known.empty:
+        raise InputError("No answer has an outcome, so there is nothing to fit.")
+    return known

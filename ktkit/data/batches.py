@@ -1,0 +1,101 @@
+"""Cutting histories into padded batches."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ktkit.data.histories import BLANK, Histories
+from ktkit.data.vocabulary import NO_SKILL, UNKNOWN
+
+PADDING = -1
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What a model may see: arrays of shape (students, steps), padded at the end.
+
+    The prediction at a step may use that step's `item` and `skills`, and anything at earlier steps.
+    """
+
+    lengths: np.ndarray
+    item: np.ndarray
+    skills: np.ndarray
+    """Shape (students, steps, most skills in an answer), padded with NO_SKILL."""
+    correct: np.ndarray
+    """0 or 1; BLANK where the step teaches nothing, which must leave the state as it was."""
+    duration: np.ndarray
+    gap: np.ndarray
+    """Seconds since the previous answer. Like `duration`, NaN where unknown."""
+
+
+@dataclass(frozen=True)
+class Windows:
+    """A run of steps from each of several students."""
+
+    histories: Histories
+    student: np.ndarray
+    start: np.ndarray
+    lengths: np.ndarray
+
+    @property
+    def steps(self) -> np.ndarray:
+        """Indices into the histories' arrays, or PADDING."""
+        offset = np.arange(self.lengths.max())
+        return np.where(offset < self.lengths[:, None], self.start[:, None] + offset, PADDING)
+
+    def batch(self) -> Batch:
+        histories, steps = self.histories, self.steps
+        real = steps != PADDING
+        skills = np.where(real[..., None], histories.skill_sets[histories.skill_set[steps]], NO_SKILL)
+        return Batch(
+            lengths=self.lengths,
+            item=np.where(real, histories.item[steps], UNKNOWN),
+            skills=skills[..., : (skills != NO_SKILL).sum(axis=-1).max()],
+            correct=np.where(real & histories.teaches[steps], histories.outcome[steps], BLANK),
+            duration=np.where(real, histories.duration[steps], np.nan),
+            gap=np.where(real, histories.gap[steps], np.nan),
+        )
+
+    def labels(self) -> np.ndarray:
+        """The outcome to predict at each step, or BLANK."""
+        steps = self.steps
+        return np.where((steps != PADDING) & self.histories.asks[steps], self.histories.outcome[steps], BLANK)
+
+    def progress(self) -> np.ndarray:
+        """The share of the student's whole history that lies before each step. For losses only."""
+        first, end = self.histories.bounds[self.student], self.histories.bounds[self.student + 1]
+        return (self.steps - first[:, None]) / (end - first)[:, None]
+
+
+def shuffled_windows(histories: Histories, window: int, batch_size: int, rng: np.random.Generator) -> list[Windows]:
+    """One epoch: every step once, in batches of windows of like length."""
+    lengths = histories.lengths
+    # Long histories are cut at other places in each epoch.
+    shift = np.where(lengths > window, rng.integers(window, size=len(lengths)), 0)
+    counts = -(-(lengths + shift) // window)
+    student = np.repeat(np.arange(len(lengths)), counts)
+    number = np.arange(len(student)) - np.repeat(np.cumsum(counts) - counts, counts)
+    begin = number * window - shift[student]
+    start, stop = np.maximum(begin, 0), np.minimum(begin + window, lengths[student])
+    order = np.lexsort((rng.random(len(student)), start - stop))
+    chunks = np.array_split(order, -(-len(order) // batch_size))
+    return [
+        Windows(histories, student[chunk], (histories.bounds[student] + start)[chunk], (stop - start)[chunk])
+        for chunk in (chunks[index] for index in rng.permutation(len(chunks)))
+    ]
+
+
+def cohorts(histories: Histories, size: int) -> list[np.ndarray]:
+    """Students in groups of at most `size`, longest history first."""
+    order = np.argsort(-histories.lengths, kind="stable")
+    return [order[start : start + size] for start in range(0, len(order), size)]
+
+
+def consecutive_windows(histories: Histories, cohort: np.ndarray, window: int) -> Iterator[Windows]:
+    """A cohort's whole histories, in order. Each batch holds the first students of the one before."""
+    lengths = histories.lengths[cohort]
+    for offset in range(0, lengths[0], window):
+        student = cohort[lengths > offset]
+        remaining = lengths[: len(student)] - offset
+        yield Windows(histories, student, histories.bounds[student] + offset, np.minimum(remaining, window))
