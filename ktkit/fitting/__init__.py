@@ -1,0 +1,1 @@
+"""Estimators and the training loop that models, abilities and graphs share."""

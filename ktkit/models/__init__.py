@@ -1,0 +1,1 @@
+"""Knowledge-tracing models: one interface, one registry, one file per model."""

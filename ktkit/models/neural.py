@@ -1,0 +1,116 @@
+"""What every model built on torch shares: its device, its weights and the way it is trained."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ktkit.data.batches import Batch, Windows
+from ktkit.data.histories import BLANK, Histories
+from ktkit.data.vocabulary import Vocabulary
+from ktkit.fitting.devices import choose_device, seeded, threads
+from ktkit.fitting.loop import TrainingSettings, fit_network
+from ktkit.fitting.run import Run
+from ktkit.models.base import Inputs, Model, ModelSettings, State
+from ktkit.models.tracing import predict_steps
+
+TensorState = dict[str, Tensor]
+Losses = dict[str, Tensor]
+"""Weighted terms, each summed over a batch."""
+
+EPSILON = 1e-6
+
+
+class NeuralSettings(TrainingSettings, ModelSettings):
+    pass
+
+
+class Network(nn.Module):
+    """The methods of `Model`, on tensors."""
+
+    @abstractmethod
+    def start(self, students: int) -> TensorState: ...
+
+    @abstractmethod
+    def forward(self, batch: Batch, state: TensorState) -> tuple[Tensor, TensorState]: ...
+
+    @abstractmethod
+    def mastery(self, state: TensorState) -> Tensor: ...
+
+
+def cross_entropy(probabilities: Tensor, labels: np.ndarray) -> Tensor:
+    """Eq. 20, summed over the steps that have a label."""
+    label = torch.as_tensor(labels, device=probabilities.device)
+    likelihood = torch.where(label == 1, probabilities, 1 - probabilities)
+    return -((likelihood + EPSILON).log() * (label != BLANK)).sum()
+
+
+S = TypeVar("S", bound=NeuralSettings)
+N = TypeVar("N", bound=Network)
+
+
+class NeuralModel(Model[S], Generic[S, N]):
+    def __init__(self, settings: S, vocabulary: Vocabulary, run: Run) -> None:
+        super().__init__(settings, vocabulary, run)
+        self.device = choose_device(run.device)
+        with seeded(run.seed, self.device):
+            self.network = self.build().to(self.device).eval()
+
+    @abstractmethod
+    def build(self) -> N: ...
+
+    def objective(self, training: Histories, inputs: Inputs) -> Callable[[Windows], Losses]:
+        """Take in the inputs, and return what gives a batch's losses. Windows begin at the start state."""
+
+        def losses(windows: Windows) -> Losses:
+            probabilities, _ = self.network(windows.batch(), self.network.start(len(windows.student)))
+            return {"answers": cross_entropy(probabilities, windows.labels())}
+
+        return losses
+
+    def fit(self, training: Histories, validation: Histories, inputs: Inputs) -> dict[str, Any]:
+        losses = self.objective(training, inputs)
+        labels = np.where(validation.asks, validation.outcome, BLANK)
+
+        def total_loss(windows: Windows) -> Tensor:
+            return torch.stack(list(losses(windows).values())).sum()
+
+        def validation_loss() -> float:
+            probabilities = torch.from_numpy(predict_steps(self, validation))
+            return float(cross_entropy(probabilities, labels) / (labels != BLANK).sum())
+
+        with seeded(self.run.seed, self.device), threads(self.run.jobs):
+            return fit_network(
+                self.network, total_loss, validation_loss, training, self.settings, self.run.seed, "Model"
+            )
+
+    def start(self, students: int) -> State:
+        return _to_arrays(self.network.start(students))
+
+    def predict(self, batch: Batch, state: State) -> tuple[np.ndarray, State]:
+        with torch.inference_mode(), threads(self.run.jobs):
+            probabilities, after = self.network(batch, self._to_tensors(state))
+        return probabilities.cpu().numpy(), _to_arrays(after)
+
+    def mastery(self, state: State) -> np.ndarray:
+        with torch.inference_mode(), threads(self.run.jobs):
+            return self.network.mastery(self._to_tensors(state)).cpu().numpy()
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return _to_arrays(self.network.state_dict())
+
+    def restore(self, arrays: dict[str, np.ndarray]) -> None:
+        try:
+            self.network.load_state_dict(self._to_tensors(arrays))
+        except RuntimeError as error:
+            raise ValueError(error) from None
+
+    def _to_tensors(self, arrays: dict[str, np.ndarray]) -> TensorState:
+        return {name: torch.as_tensor(array, device=self.device) for name, array in arrays.items()}
+
+
+def _to_arrays(tensors: TensorState) -> dict[str, np.ndarray]:
+    return {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}
