@@ -1,0 +1,1 @@
+"""Ability and difficulty, adjusted for who answered what."""

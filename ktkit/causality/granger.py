@@ -1,0 +1,111 @@
+"""Granger tests of learning: does what is known of A so far predict how fast B is learned next?
+
+Each test allows A to go with *being* good at B, from the start or throughout. Only a change in the
+chance of *becoming* good at it counts. Parents found for B are then held fixed, which removes skills
+that matter only through them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ktkit.causality.controls import Controls
+from ktkit.causality.signals import Signals
+from ktkit.causality.target import LEARN, LEVEL, START, Target, TargetFit
+from ktkit.fitting.chains import Chains
+from ktkit.fitting.two_state import TwoStateFit
+from ktkit.progress import track
+
+INTERCEPT_PRECISION, CONTROL_PRECISION, SOURCE_PRECISION = 0.5, 4.0, 0.25
+# A lower bar lets chance sources in, and their refitted tests are then too bold.
+ENTRY_Z, MAX_PARENTS = 3.0, 5
+MAX_SHARED_ANSWERS = 0.5
+CELLS_PER_BLOCK = 2_000_000
+
+
+class PairTests(NamedTuple):
+    """Matrices of sources by targets, in skill codes. NaN where a pair is untested."""
+
+    effect: np.ndarray
+    """How far a unit of the source's signal raises the log-odds of learning the target."""
+    error: np.ndarray
+    students: np.ndarray
+    """Students who met the source, and went on to answer on the target twice or more."""
+
+
+def granger_tests(fit: TwoStateFit, signals: Signals, held_fixed: Signals, min_students: int) -> PairTests:
+    """Sources are tested on `signals`. Once found, a parent enters the target's model as `held_fixed`."""
+    codes = fit.chains.vocabulary.skill_codes
+    controls, distinct = Controls(fit, signals), _distinct_sources(fit.chains)
+    tests = PairTests(np.full(distinct.shape, np.nan), np.full(distinct.shape, np.nan), np.zeros(distinct.shape, int))
+    with track("Testing pairs of skills", codes - 1) as advance:
+        for skill in range(1, codes):
+            target = Target(fit, skill)
+            if (np.diff(target.bounds) > 1).sum() >= min_students:
+                target.add(np.ones(len(target.steps)), INTERCEPT_PRECISION)
+                for control in controls.of(target):
+                    target.add(control, CONTROL_PRECISION)
+                column = _test_sources(target, signals, held_fixed, distinct[:, skill], min_students)
+                for matrix, values in zip(tests, column, strict=True):
+                    matrix[:, skill] = values
+            advance(1)
+    return tests
+
+
+def _distinct_sources(chains: Chains) -> np.ndarray:
+    """False where most of a source's answers are also the target's, so that it only echoes the target."""
+    shape = len(chains.histories.row), chains.vocabulary.skill_codes
+    tags = csr_array((np.ones(len(chains.step)), (chains.step, chains.per_entry(chains.skill))), shape)
+    shared = (tags.T @ tags).toarray()
+    distinct = shared <= MAX_SHARED_ANSWERS * shared.diagonal()[:, None]
+    distinct[0] = False  # answers with no skill
+    return distinct
+
+
+def _test_sources(
+    target: Target, signals: Signals, held_fixed: Signals, distinct: np.ndarray, min_students: int
+) -> PairTests:
+    fitted = target.fit()
+    parents: dict[int, int] = {}
+    while True:
+        effect, error, students = _score_tests(target, fitted, signals)
+        testable = distinct & (students >= min_students)
+        z = np.where(testable, effect / error, 0)
+        z[list(parents)] = 0
+        if z.max() < ENTRY_Z or len(parents) == MAX_PARENTS:
+            break
+        best = int(z.argmax())
+        parents[best] = target.add(held_fixed.before(best, target.steps, target.students), SOURCE_PRECISION)
+        fitted = target.fit(fitted)
+
+    variance = np.linalg.inv(fitted.information).diagonal()
+    for parent, index in parents.items():
+        effect[parent], error[parent] = fitted.coefficients[index], np.sqrt(variance[index])
+    return PairTests(np.where(testable, effect, np.nan), np.where(testable, error, np.nan), students)
+
+
+def _score_tests(target: Target, fitted: TargetFit, signals: Signals) -> PairTests:
+    """One Newton step for every source at once, net of all that the target's model could explain instead."""
+    codes = signals.chains.vocabulary.skill_codes
+    weights = np.zeros((len(target.steps), 3))
+    weights[:, LEARN], weights[:, LEVEL] = fitted.posterior.learn_score, fitted.posterior.level_score
+    weights[target.first, START] = fitted.posterior.start_score
+
+    score, information, students = np.zeros((codes, 3)), np.zeros((codes, 3, 3)), np.zeros(codes, dtype=int)
+    overlap = np.zeros((len(fitted.coefficients), codes * 3))
+    block = max(CELLS_PER_BLOCK // codes, 1)
+    for begin in range(0, len(target.first), block):
+        end = min(begin + block, len(target.first))
+        chains = slice(target.chains.start + begin, target.chains.start + end)
+        by_student = signals.project(chains, weights[target.bounds[begin] : target.bounds[end]])
+        score += by_student.sum(axis=0)
+        information += by_student.transpose(1, 2, 0) @ by_student.transpose(1, 0, 2)
+        overlap += fitted.scores[:, begin:end] @ by_student.reshape(end - begin, -1)
+        students += (np.abs(by_student[..., LEARN]) > 1e-12).sum(axis=0)
+
+    explained = np.linalg.solve(fitted.information, overlap).reshape(-1, codes, 3)
+    score -= np.einsum("p,pka->ka", fitted.gradient, explained)
+    information -= np.einsum("pka,pkb->kab", overlap.reshape(-1, codes, 3), explained)
+    covariance = np.linalg.inv(information + SOURCE_PRECISION * np.eye(3))
+    return PairTests((covariance[:, LEARN] * score).sum(axis=1), np.sqrt(covariance[:, LEARN, LEARN]), students)

@@ -1,0 +1,152 @@
+"""From answers to a table of tested prerequisite edges."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+from scipy.special import expit, log_ndtr, ndtr
+from scipy.stats import false_discovery_control
+
+from ktkit.artifacts.fitted_on import record_fit
+from ktkit.artifacts.hashing import hash_table
+from ktkit.artifacts.provenance import Provenance, stamp
+from ktkit.causality.granger import PairTests, granger_tests
+from ktkit.causality.signals import Signals
+from ktkit.data.answers import check_answers
+from ktkit.data.folds import describe_fit, training_answers
+from ktkit.errors import InputError
+from ktkit.fitting.chains import Chains
+from ktkit.fitting.run import Run
+from ktkit.fitting.two_state import TwoStateFit, fit_two_state
+from ktkit.settings import Settings
+
+MAX_GRAPH_SKILLS = 3_000
+# What `score` takes a real prerequisite's effect to be: normal with this mean and spread, and positive.
+EDGE_MEAN, EDGE_SPREAD = 1.5, 1.0
+
+
+class GraphSettings(Settings):
+    method: Literal["mastery", "intensity"] = "mastery"
+    fdr: float = Field(0.05, gt=0, lt=1)
+    min_students: int = Field(30, ge=10)
+
+
+class Regressors(NamedTuple):
+    tested: Signals
+    held_fixed: Signals
+    matrices: dict[str, np.ndarray]
+    """Further columns for the graph, as sources by targets."""
+    figures: dict[str, Any]
+
+
+def _mastery(answers: pd.DataFrame, fit: TwoStateFit, settings: Any, run: Run) -> Regressors:
+    """A source is tested on its past alone. A parent is held fixed with hindsight, which leaves less of it over."""
+    chains, posterior = fit.chains, fit.posterior
+    at_first = chains.per_entry(expit(fit.effects["start"])[chains.skill])
+    hindsight = np.roll(posterior.smoothed, -1)
+    last = chains.bounds[1:] - 1
+    hindsight[last] = posterior.filtered[last]
+    return Regressors(Signals(chains, posterior.filtered - at_first), Signals(chains, hindsight - at_first), {}, {})
+
+
+def _intensity(answers: pd.DataFrame, fit: TwoStateFit, settings: Any, run: Run) -> Regressors:
+    from ktkit.causality.intensity import fit_intensity
+
+    chains = fit.chains
+    success, infectivity, figures = fit_intensity(answers, chains, settings, run)
+    students = np.maximum(np.bincount(chains.skill), 1)
+    at_first = np.bincount(chains.skill, chains.correct[chains.bounds[:-1]]) / students
+    signals = Signals(chains, success - chains.per_entry(at_first[chains.skill]))
+    return Regressors(signals, signals, {"infectivity": infectivity}, figures)
+
+
+def _resolve(method: str, settings: Mapping[str, Any]) -> tuple[Callable[..., Regressors], Settings]:
+    if method == "mastery":
+        return _mastery, Settings.resolve(settings)
+    from ktkit.causality.point_process import IntensitySettings
+
+    return _intensity, IntensitySettings.resolve(settings)
+
+
+def mine_causality(
+    answers: pd.DataFrame,
+    *,
+    method: str = "mastery",
+    fdr: float = 0.05,
+    min_students: int = 30,
+    test_fold: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    jobs: int = 1,
+) -> pd.DataFrame:
+    """One row for each ordered pair of skills that could be tested, with the best supported first.
+
+    `settings` are those of the point process, for the `intensity` method.
+    """
+    options = GraphSettings.resolve({"method": method, "fdr": fdr, "min_students": min_students})
+    run = Run.resolve({"seed": seed, "device": device, "jobs": jobs})
+    read_regressors, method_settings = _resolve(method, settings or {})
+    answers = check_answers(answers)
+    training = training_answers(answers, test_fold)
+    chains = Chains.of(training)
+    skills = chains.vocabulary.skills
+    if not 2 <= len(skills) <= MAX_GRAPH_SKILLS:
+        raise InputError(
+            f"A graph needs from 2 to {MAX_GRAPH_SKILLS:,} skills, and these answers have {len(skills):,}. "
+            "Name the column of skills with `ktkit preprocess --skill`."
+        )
+    with run.limit_threads():
+        fit = fit_two_state(chains)
+        regressors = read_regressors(training, fit, method_settings, run)
+        tests = granger_tests(fit, regressors.tested, regressors.held_fixed, options.min_students)
+    graph = _tabulate(tests, skills, regressors.matrices, options.fdr)
+    summary = describe_fit(training, test_fold) | {
+        "skills": skills,
+        "pairs_tested": len(graph),
+        "pairs_untested": len(skills) * (len(skills) - 1) - len(graph),
+        "skills_untested": sorted(set(skills).difference(graph["source"].unique(), graph["target"].unique())),
+        "edges": int(graph["significant"].sum()),
+    }
+    provenance = Provenance(
+        kind="graph",
+        options=options.model_dump() | method_settings.model_dump() | {"test_fold": test_fold},
+        seed=run.seed,
+        inputs={"data": hash_table(answers)},
+        summary=summary | regressors.figures,
+        fitted_on=record_fit(training),
+    )
+    return stamp(graph, provenance)
+
+
+def _tabulate(tests: PairTests, skills: list[str], matrices: dict[str, np.ndarray], fdr: float) -> pd.DataFrame:
+    pairs = np.nonzero(~np.isnan(tests.effect))
+    z = tests.effect / tests.error
+    p_value = ndtr(-z[pairs])
+    # Two skills cannot each come first, so only the better supported direction can be an edge.
+    q_value = false_discovery_control(np.where(z.T[pairs] > z[pairs], 1, p_value))
+    names = pd.array(skills, dtype="str")
+    graph = pd.DataFrame(
+        {
+            "source": names.take(pairs[0] - 1),
+            "target": names.take(pairs[1] - 1),
+            "score": _log_bayes_factor(tests.effect[pairs], tests.error[pairs]),
+            "strength": tests.effect[pairs],
+            "p_value": p_value,
+            "q_value": q_value,
+            "significant": q_value <= fdr,
+            "students": tests.students[pairs],
+            **{name: matrix[pairs] for name, matrix in matrices.items()},
+        }
+    )
+    return graph.sort_values(["significant", "score"], ascending=False, ignore_index=True)
+
+
+def _log_bayes_factor(effect: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """A prerequisite against no effect. Unlike z, it tells a well-measured nothing from a lack of data."""
+    total = error**2 + EDGE_SPREAD**2
+    density = (effect / error) ** 2 - (effect - EDGE_MEAN) ** 2 / total - np.log(total / error**2)
+    posterior_z = (effect * EDGE_SPREAD / error + EDGE_MEAN * error / EDGE_SPREAD) / np.sqrt(total)
+    return density / 2 + log_ndtr(posterior_z) - log_ndtr(EDGE_MEAN / EDGE_SPREAD)
