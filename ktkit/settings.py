@@ -19,6 +19,6 @@ class Settings(BaseModel):
             fault = error.errors()[0]
             key = fault["loc"][0]
             if fault["type"] == "extra_forbidden":
-                known = ", ".join(sorted(cls.model_fields))
+                known = ", ".join(sorted(cls.model_fields)) or "none, with these options"
                 raise UsageError(f"There is no setting '{key}'. The settings are: {known}.") from None
             raise UsageError(f"{key}={fault['input']!r} cannot be used. {fault['msg']}.") from None

@@ -2,19 +2,26 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 from pydantic import Field
 
 from ktkit.ability.backdoor import Adjusted, adjust
+from ktkit.ability.trajectories import group_trajectories
+from ktkit.artifacts.fitted_on import record_fit
+from ktkit.artifacts.hashing import hash_table
+from ktkit.artifacts.provenance import Provenance, stamp
 from ktkit.data.answers import check_answers
-from ktkit.data.folds import training_answers
+from ktkit.data.folds import describe_fit, training_answers
 from ktkit.fitting.chains import Chains
+from ktkit.fitting.run import Run
 from ktkit.fitting.two_state import fit_two_state
 from ktkit.settings import Settings
 
 
 class AbilitySettings(Settings):
     levels: int = Field(5, ge=1, le=100)
+    trajectories: int | None = Field(None, ge=2, le=20)
 
 
 class Estimates(NamedTuple):
@@ -22,16 +29,41 @@ class Estimates(NamedTuple):
     items: pd.DataFrame
 
 
-def estimate_ability(answers: pd.DataFrame, *, test_fold: int | None = None, levels: int = 5) -> Estimates:
-    settings = AbilitySettings.resolve({"levels": levels})
+def estimate_ability(
+    answers: pd.DataFrame,
+    *,
+    test_fold: int | None = None,
+    levels: int = 5,
+    trajectories: int | None = None,
+    seed: int = 0,
+    jobs: int = 1,
+) -> Estimates:
+    """Ability and difficulty for the students and items outside `test_fold`, with that many `trajectories`."""
+    settings = AbilitySettings.resolve({"levels": levels, "trajectories": trajectories})
+    run = Run.resolve({"seed": seed, "jobs": jobs})
     answers = check_answers(answers)
     training = training_answers(answers, test_fold)
-    chains = Chains.of(training)
-    students, items = adjust(fit_two_state(chains), settings.levels)
-    return Estimates(
-        _table(training, "student", chains.histories.students, "ability", students),
-        _table(training, "item", chains.vocabulary.items, "difficulty", items),
+    chains, summary = Chains.of(training), describe_fit(training, test_fold)
+    groups = np.zeros(len(chains.histories.students), dtype=int)
+    with run.limit_threads():
+        fit = fit_two_state(chains)
+        students, items = adjust(fit, settings.levels)
+        if settings.trajectories:
+            groups, described = group_trajectories(fit, settings.trajectories, run.seed)
+            summary |= described
+
+    ability = _table(training, "student", chains.histories.students, "ability", students)
+    ability["trajectory"] = pd.Series(groups, dtype="Int64").mask(groups == 0)
+    difficulty = _table(training, "item", chains.vocabulary.items, "difficulty", items)
+    provenance = Provenance(
+        kind="ability",
+        options=settings.model_dump() | {"test_fold": test_fold},
+        seed=run.seed,
+        inputs={"data": hash_table(answers)},
+        summary=summary,
+        fitted_on=record_fit(training),
     )
+    return Estimates(stamp(ability, provenance), stamp(difficulty, provenance.model_copy(update={"kind": "items"})))
 
 
 def _table(answers: pd.DataFrame, key: str, names: list[str], measure: str, adjusted: Adjusted) -> pd.DataFrame:

@@ -17,6 +17,9 @@ from ktkit.errors import InputError, UsageError
 
 PathLike = str | os.PathLike[str]
 STANDARD_STREAM = "-"
+CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+# Parquet under one of these names would open in nothing.
+MISLEADING_SUFFIXES = {*CODECS, ".zip", ".tsv", ".txt", ".json", ".jsonl", ".xls", ".xlsx", ".md", ".tex", ".html"}
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ def read_source(path: PathLike) -> Source:
     else:
         try:
             content = Path(path).read_bytes()
-            if codec := {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(Path(path).suffix.lower()):
+            if codec := CODECS.get(Path(path).suffix.lower()):
                 content = pa.input_stream(pa.py_buffer(content), compression=codec).read()
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
@@ -72,6 +75,8 @@ def check_paths(inputs: Iterable[PathLike], outputs: Iterable[PathLike]) -> None
         taken.add(target)
         if str(output) == STANDARD_STREAM:
             continue
+        if target.suffix.lower() in MISLEADING_SUFFIXES:
+            raise UsageError(f"ktkit does not write {target.suffix} files. Name a table .parquet or .csv.")
         if target.is_dir():
             raise InputError(f"{output} is a folder. Name a file to write.")
         if target.exists() and any(target.samefile(source) for source in sources):

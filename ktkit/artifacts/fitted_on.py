@@ -9,6 +9,8 @@ import pandas as pd
 from ktkit.artifacts.hashing import hash_column, scramble
 
 RECORD = np.dtype([("student", "<u8"), ("answers", "<u8"), ("digest", "<u8")])
+# Histories are recognised under new ids if they are this long, and this share of such histories match.
+TELLING_ANSWERS, RENAMED_SHARE = 10, 0.5
 
 
 def _running_records(answers: pd.DataFrame) -> pd.DataFrame:
@@ -55,5 +57,15 @@ def fitted_rows(fitted_on: str, answers: pd.DataFrame) -> np.ndarray:
     last_fitted = np.where(begins_alike, records["answers"], np.inf)
     limit = running["student"].map(pd.Series(last_fitted).groupby(records["student"]).max())
     fitted = np.zeros(len(answers), dtype=bool)
-    fitted[running.index] = running["answers"] <= limit
+    fitted[running.index] = running["answers"] <= np.fmax(limit, _fitted_under_other_ids(records, running))
     return fitted
+
+
+def _fitted_under_other_ids(records: pd.DataFrame, running: pd.DataFrame) -> pd.Series:
+    """For each row, how many of its student's answers were fitted on before an export changed the ids."""
+    absent = records[~records["student"].isin(running["student"]) & (records["answers"] >= TELLING_ANSWERS)]
+    matches = running[running["digest"].isin(absent["digest"])].groupby("student")["answers"].max()
+    # On a fixed test, a few students answer alike by chance.
+    if len(matches) < RENAMED_SHARE * (running["answers"] == TELLING_ANSWERS).sum():
+        matches = matches[:0]
+    return running["student"].map(matches)

@@ -74,3 +74,8 @@ def stamp(table: pd.DataFrame, provenance: Provenance) -> pd.DataFrame:
 def provenance_of(table: pd.DataFrame) -> Provenance | None:
     """Where a table came from, or None if it cannot say, as a CSV or a hand-made table cannot."""
     return parse_provenance(table.attrs[KEY], "The table") if KEY in table.attrs else None
+
+
+def summary_of(table: pd.DataFrame) -> dict[str, Any]:
+    """The counts and figures of the run that made a table."""
+    return json.loads(table.attrs[KEY])["summary"]

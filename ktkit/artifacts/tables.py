@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 
 from ktkit.artifacts.arrays import parse_arrays
 from ktkit.artifacts.delimited import parse_delimited, write_csv
-from ktkit.artifacts.files import PathLike, Source, atomic_write
-from ktkit.artifacts.provenance import KEY, parse_provenance, provenance_of, require_kind, stamp, wrong_kind
+from ktkit.artifacts.files import PathLike, Source, atomic_write, read_source
+from ktkit.artifacts.provenance import KEY, parse_provenance, provenance_of, require_kind, stamp
 from ktkit.errors import InputError
 
 
@@ -48,7 +48,17 @@ def parse_table(source: Source, kind: str, expected: Collection[str]) -> pd.Data
     """A table of this kind, or one that does not say its kind, indexed by row number for messages."""
     if source.is_zip:
         require_kind(parse_arrays(source)[1], kind, source.name)
-        raise wrong_kind(source.name, "an NPZ export", kind)
+        raise InputError(f"{source.name} holds arrays where a table is needed.")
     table = parse_parquet(source) if source.is_parquet else parse_delimited(source, expected)
     require_kind(provenance_of(table), kind, source.name)
     return table
+
+
+def kind_of(path: PathLike) -> str | None:
+    """The kind of a file that ktkit wrote, or None for any other."""
+    try:
+        source = read_source(path)
+        provenance = parse_arrays(source)[1] if source.is_zip else provenance_of(parse_parquet(source))
+    except InputError:
+        return None
+    return provenance.kind if provenance else None

@@ -104,7 +104,7 @@ def mine_causality(
         tests = granger_tests(fit, regressors.tested, regressors.held_fixed, options.min_students)
     graph = _tabulate(tests, skills, regressors.matrices, options.fdr)
     summary = describe_fit(training, test_fold) | {
-        "skills": skills,
+        "skills": len(skills),
         "pairs_tested": len(graph),
         "pairs_untested": len(skills) * (len(skills) - 1) - len(graph),
         "skills_untested": sorted(set(skills).difference(graph["source"].unique(), graph["target"].unique())),
@@ -115,7 +115,7 @@ def mine_causality(
         options=options.model_dump() | method_settings.model_dump() | {"test_fold": test_fold},
         seed=run.seed,
         inputs={"data": hash_table(answers)},
-        summary=summary | regressors.figures,
+        summary=summary | {"figures": regressors.figures},
         fitted_on=record_fit(training),
     )
     return stamp(graph, provenance)
@@ -137,6 +137,7 @@ def _tabulate(tests: PairTests, skills: list[str], matrices: dict[str, np.ndarra
             "p_value": p_value,
             "q_value": q_value,
             "significant": q_value <= fdr,
+            "standard_error": tests.error[pairs],
             "students": tests.students[pairs],
             **{name: matrix[pairs] for name, matrix in matrices.items()},
         }

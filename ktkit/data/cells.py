@@ -1,5 +1,6 @@
 """Reading the cells of one column as names, numbers or outcomes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ktkit.artifacts.delimited import plain_name
 from ktkit.errors import InputError
 
 BLANKS = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "\\n"]
@@ -52,6 +54,15 @@ class Column:
         self.refuse(names == "", "is not an id. Fill it in or remove the row.")
         return names
 
+    def skill_names(self) -> pd.Series:
+        """In the Unicode form that a log's skills are given."""
+        return self.names().str.normalize("NFC")
+
+    def flags(self) -> pd.Series:
+        words = self.words()
+        self.refuse(~words.isin([*RIGHT, *WRONG, "0", "1"]), "is neither true nor false.")
+        return words.isin([*RIGHT, "1"])
+
     def numbers(self, mend: str = "Mend the cell or leave it blank.") -> pd.Series:
         return self._to_numbers(self.words(), f"is not a number. {mend}")
 
@@ -74,3 +85,17 @@ class Column:
         cause = "is not an outcome. Use 1 and 0, true and false, a score or a blank, or set --correct."
         percent = words.str.endswith("%")
         return self._to_numbers(words.str.rstrip("% "), cause) / np.where(percent, 100, 1)
+
+
+def named_columns(
+    table: pd.DataFrame, source: str, required: Sequence[str], optional: Sequence[str] = ()
+) -> dict[str, Column]:
+    """The columns with these names, whatever their case and spacing."""
+    columns = {}
+    for name in (*required, *optional):
+        found = [column for column in table.columns if plain_name(str(column)) == plain_name(name)]
+        if len(found) == 1:
+            columns[name] = Column(source, table[found[0]])
+        elif found or name in required:
+            raise InputError(f"{source} needs one column named '{name}', and has {len(found)}.")
+    return columns

@@ -1,0 +1,3 @@
+from ktkit.cli import app
+
+app(prog_name="ktkit")

@@ -1,0 +1,78 @@
+"""Graph files: a table, matrices in NPZ, or a drawing's source. A hand-made table needs only its edges."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ktkit.artifacts.arrays import parse_arrays, write_arrays
+from ktkit.artifacts.files import PathLike, atomic_write, read_source
+from ktkit.artifacts.provenance import Provenance, provenance_of, require_kind, stamp
+from ktkit.artifacts.tables import parse_table, write_table
+from ktkit.causality.drawing import to_dot, to_graphml
+from ktkit.data.cells import named_columns
+from ktkit.errors import InputError
+
+ENDS = ("source", "target")
+DRAWINGS = {".graphml": to_graphml, ".dot": to_dot, ".gv": to_dot}
+
+
+def check_graph(table: pd.DataFrame, name: str = "The graph") -> pd.DataFrame:
+    """A graph with typed `source`, `target`, `strength` and `significant`. Unless it says so, a row is an edge."""
+    provenance = provenance_of(table)
+    require_kind(provenance, "graph", name)
+    if provenance is not None and {*ENDS, "strength", "significant"} <= set(table.columns):
+        return table.reset_index(drop=True)
+    columns = named_columns(table, name, ENDS, ("strength", "significant"))
+    graph = pd.DataFrame({end: columns[end].skill_names() for end in ENDS}).assign(strength=1.0, significant=True)
+    if "significant" in columns:
+        graph["significant"] = columns["significant"].flags()
+    if "strength" in columns:
+        graph["strength"] = columns["strength"].numbers()
+        columns["strength"].refuse(graph["significant"] & ~graph["strength"].gt(0), "is not a strength above 0.")
+    columns["target"].refuse(graph["significant"] & (graph["source"] == graph["target"]), "is its own source.")
+    columns["target"].refuse(graph.duplicated(list(ENDS)), "has this source twice. Keep one of the rows.")
+    graph.attrs = table.attrs
+    return graph.reset_index(drop=True)
+
+
+def read_graph(path: PathLike) -> pd.DataFrame:
+    if Path(path).suffix.lower() in DRAWINGS:
+        raise InputError(f"{path} is for drawing, and cannot be read back. Give the graph as Parquet, NPZ or CSV.")
+    source = read_source(path)
+    if not source.is_zip:
+        return check_graph(parse_table(source, "graph", ENDS), source.name)
+    matrices, provenance = parse_arrays(source)
+    require_kind(provenance, "graph", source.name)
+    skills, pairs = pd.array(matrices.pop("skills"), dtype="str"), np.nonzero(matrices.pop("tested"))
+    graph = pd.DataFrame(
+        {end: skills.take(codes) for end, codes in zip(ENDS, pairs, strict=True)}
+        | {name: matrix[pairs] for name, matrix in matrices.items()}
+    )
+    return stamp(graph, provenance)
+
+
+def write_graph(graph: pd.DataFrame, path: PathLike) -> None:
+    """Write Parquet or, by the name's ending, CSV, NPZ, GraphML or DOT. The last two hold only the edges."""
+    suffix = Path(path).suffix.lower()
+    if suffix != ".npz" and suffix not in DRAWINGS:
+        write_table(graph, path)
+        return
+    provenance = provenance_of(graph) or Provenance(kind="graph", unknown=["graph"])
+    skills = sorted({*provenance.summary.get("skills_untested", []), *graph["source"], *graph["target"]})
+    if suffix == ".npz":
+        write_arrays(_matrices(graph, skills), provenance, path)
+    else:
+        header = provenance.model_dump_json(exclude={"fitted_on", "summary"})
+        with atomic_write(path) as stream:
+            stream.write(DRAWINGS[suffix](skills, graph[graph["significant"]], header).encode())
+
+
+def _matrices(graph: pd.DataFrame, skills: list[str]) -> dict[str, np.ndarray]:
+    pairs = tuple(pd.Index(skills, dtype="str").get_indexer(graph[end]) for end in ENDS)
+    matrices = {"skills": np.array(skills, dtype=str)}
+    for name, column in graph.drop(columns=list(ENDS)).assign(tested=True).items():
+        values = column.to_numpy()
+        matrices[name] = np.full((len(skills),) * 2, np.nan if values.dtype.kind == "f" else 0, values.dtype)
+        matrices[name][pairs] = values
+    return matrices

@@ -1,0 +1,37 @@
+"""The command line. A command imports the library inside its function, so that `--help` starts fast."""
+
+from typing import Annotated
+
+import typer
+
+from ktkit import __version__
+from ktkit.cli.estimate_ability import estimate_ability
+from ktkit.cli.evaluate import evaluate
+from ktkit.cli.mine_causality import mine_causality
+from ktkit.cli.predict import predict
+from ktkit.cli.preprocess import preprocess
+from ktkit.cli.simulate import simulate
+from ktkit.cli.train import train
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (preprocess, simulate, mine_causality, estimate_ability, train, evaluate, predict):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"ktkit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Knowledge tracing: from a log of answers to predictions, mastery, ability and prerequisites."""

@@ -1,0 +1,71 @@
+from typing import Annotated
+
+import typer
+
+from ktkit.cli.options import Data, Device, Jobs, Json, Quiet, Seed, Set, TestFold, output_option, read_settings
+from ktkit.cli.terminal import open_terminal, records
+
+DEFAULT_OUTPUT = "graph.parquet"
+SHOWN_EDGES, SHOWN_CANDIDATES, SHOWN_SKILLS = 15, 5, 5
+
+
+def mine_causality(
+    data: Data,
+    output: Annotated[str | None, output_option(DEFAULT_OUTPUT)] = None,
+    export: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="Also write the graph here. Repeatable.")
+    ] = None,
+    method: Annotated[str, typer.Option(metavar="mastery|intensity", help="What stands for a skill.")] = "mastery",
+    fdr: Annotated[float, typer.Option(metavar="X", help="The false-discovery rate to aim at.")] = 0.05,
+    min_students: Annotated[int, typer.Option(metavar="N", help="Leave pairs with fewer students untested.")] = 30,
+    test_fold: TestFold = None,
+    assignments: Set = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    jobs: Jobs = 1,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Find which skills speed up the learning of which.
+
+    An output's ending chooses its format: .parquet, .csv, .npz, .graphml or .dot.
+    """
+    from ktkit.artifacts.provenance import summary_of
+    from ktkit.causality import mining
+    from ktkit.causality.graph import write_graph
+    from ktkit.data.preprocessing import read_answers
+
+    with open_terminal(as_json, quiet) as terminal:
+        terminal.plan("graph", DEFAULT_OUTPUT, output, [data], export or [])
+        graph = mining.mine_causality(
+            read_answers(data),
+            method=method,
+            fdr=fdr,
+            min_students=min_students,
+            test_fold=test_fold,
+            settings=read_settings(assignments),
+            seed=seed,
+            device=device,
+            jobs=jobs,
+        )
+        for path in terminal.outputs:
+            write_graph(graph, path)
+
+        summary = summary_of(graph)
+        terminal.say_fit(summary)
+        terminal.say(
+            f"Pairs of skills tested: {len(graph):,}. Edges at a false-discovery rate of {fdr}: {summary['edges']:,}."
+        )
+        if summary["pairs_untested"]:
+            terminal.say(
+                f"Pairs untested: {summary['pairs_untested']:,}. Fewer than {min_students} students met the source "
+                "before practising the target, or most of the source's answers are also the target's."
+            )
+        if untested := summary["skills_untested"]:
+            more = f" and {len(untested) - SHOWN_SKILLS:,} more" if len(untested) > SHOWN_SKILLS else ""
+            terminal.say(f"Skills in no tested pair: {', '.join(untested[:SHOWN_SKILLS])}{more}.")
+        shown = graph.head(min(summary["edges"], SHOWN_EDGES) or SHOWN_CANDIDATES)
+        if len(shown):
+            terminal.say("The strongest edges:" if summary["edges"] else "The strongest pairs, which may be chance:")
+            terminal.show(shown[["source", "target", "strength", "score", "q_value", "students"]])
+        terminal.finish(summary | {"strongest": records(shown)})

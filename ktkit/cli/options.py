@@ -1,0 +1,37 @@
+"""The options that several commands share."""
+
+import tomllib
+from typing import Annotated, Any
+
+import typer
+
+from ktkit.errors import InputError, UsageError
+
+Data = Annotated[str, typer.Argument(metavar="DATA", help="The table from preprocess, a plain log, or - for stdin.")]
+TestFold = Annotated[int | None, typer.Option(metavar="K", help="Fit on every fold but this one.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="Seed for everything random.")]
+Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda|mps", help="Where neural networks run.")]
+Jobs = Annotated[int, typer.Option(metavar="N", help="CPU threads.")]
+Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only warnings and errors.")]
+
+
+def output_option(default: str) -> Any:
+    return typer.Option("--output", "-o", metavar="FILE", help=f"Where to write, or - for stdout. Default: {default}.")
+
+
+def read_settings(assignments: list[str] | None, config: str | None = None) -> dict[str, Any]:
+    """The keys of a TOML file, and then those of --set. Values get their types from the settings' class."""
+    from ktkit.artifacts.files import read_source
+
+    try:
+        settings = tomllib.loads(read_source(config).text()) if config else {}
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{config} is not valid TOML: {error}.") from None
+    for assignment in assignments or []:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise UsageError(f"--set {assignment} has no value. Write --set KEY=VALUE.")
+        settings[key.strip()] = value.strip()
+    return {key.replace("-", "_"): value for key, value in settings.items()}

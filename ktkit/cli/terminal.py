@@ -1,0 +1,122 @@
+"""All that a command says: progress, warnings, errors and its summary."""
+
+import json
+import logging
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from ktkit import progress
+from ktkit.errors import InputError, UsageError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# A name from a log must not be able to move the cursor or recolour the screen.
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def printable(text: object) -> str:
+    return CONTROL_CHARACTERS.sub(lambda match: repr(match[0])[1:-1], str(text))
+
+
+class Terminal(logging.Handler):
+    def __init__(self, as_json: bool, quiet: bool) -> None:
+        from rich.console import Console
+
+        super().__init__(logging.WARNING if quiet else logging.INFO)
+        self.as_json, self.quiet = as_json, quiet
+        plain = partial(Console, markup=False, emoji=False, highlight=False, soft_wrap=True)
+        self.errors, self.summary = plain(stderr=True), plain()
+        self.outputs: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix, style = ("Warning: ", "yellow") if record.levelno >= logging.WARNING else ("", "dim")
+        self.errors.print(prefix + printable(record.getMessage()), style=style)
+
+    def plan(
+        self, kind: str, default: str, output: str | None, inputs: Sequence[str | None], also: Sequence[str | None] = ()
+    ) -> str:
+        """Check every path before the work starts, and return the main output's."""
+        from ktkit.artifacts.files import STANDARD_STREAM, check_paths
+        from ktkit.artifacts.tables import kind_of
+
+        self.outputs = [default if output is None else output, *(path for path in also if path is not None)]
+        check_paths(filter(None, inputs), self.outputs)
+        if output is None and Path(default).exists() and kind_of(default) != kind:
+            raise InputError(f"{default} exists, and this command did not write it. Name the output with -o.")
+        if STANDARD_STREAM in self.outputs:
+            if self.summary.file.isatty():
+                raise UsageError("-o - writes binary data. Pipe it to another command, or name a file.")
+            self.summary = self.errors
+        return self.outputs[0]
+
+    def say(self, text: str) -> None:
+        if not (self.quiet or self.as_json):
+            self.summary.print(printable(text))
+
+    def say_counts(self, counts: Mapping[str, Any], meanings: Mapping[str, str]) -> None:
+        for key, meaning in meanings.items():
+            if counts[key]:
+                self.say(f"  {meaning}: {counts[key]:,}")
+
+    def say_fit(self, summary: Mapping[str, Any]) -> None:
+        fold = summary["test_fold"]
+        held_out = "That is everyone: --test-fold holds some out" if fold is None else f"Fold {fold} is held out"
+        self.say(f"Fitted on {summary['answers']:,} answers of {summary['students']:,} students. {held_out}.")
+
+    def show(self, frame: "pd.DataFrame") -> None:
+        from rich.table import Table
+
+        if self.quiet or self.as_json:
+            return
+        table = Table(box=None, padding=(0, 0, 0, 2))
+        for name, column in frame.items():
+            table.add_column(name, justify="right" if column.dtype.kind in "iuf" else "left", overflow="fold")
+        for row in frame.itertuples(index=False):
+            table.add_row(*map(_cell, row))
+        # A file or a pipe has no width to fit.
+        self.summary.width = self.summary.width if self.summary.is_terminal else 1000
+        self.summary.print(table, soft_wrap=False)
+
+    def finish(self, summary: Mapping[str, Any]) -> None:
+        self.say("Wrote " + ", ".join("standard output" if path == "-" else path for path in self.outputs))
+        if self.as_json:
+            self.summary.print(json.dumps({"outputs": self.outputs, **summary}, allow_nan=False))
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return "undefined" if value != value else f"{value:.1e}" if 0 < abs(value) < 1e-3 else f"{value:.4f}"
+    return f"{value:,}" if isinstance(value, int) and not isinstance(value, bool) else printable(value)
+
+
+def records(frame: "pd.DataFrame") -> list[dict[str, Any]]:
+    """Rows for JSON, which has no NaN."""
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+@contextmanager
+def open_terminal(as_json: bool, quiet: bool) -> Iterator[Terminal]:
+    """Show the library's progress and messages for a block, and turn its errors into exit statuses."""
+    from ktkit.cli.progress import bars, lines, make_bars
+
+    terminal, logger = Terminal(as_json, quiet), logging.getLogger("ktkit")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(terminal)
+    console = terminal.errors
+    shown = partial(bars, make_bars(console)) if console.is_terminal else partial(lines, console)
+    token = progress.display.set(progress.display.get() if quiet else shown)
+    try:
+        yield terminal
+    except InputError as error:
+        console.print(f"Error: {printable(error)}", style="red")
+        raise typer.Exit(2 if isinstance(error, UsageError) else 1) from None
+    finally:
+        progress.display.reset(token)
+        logger.removeHandler(terminal)

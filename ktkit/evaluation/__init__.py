@@ -1,0 +1,1 @@
+"""Scoring models on answers that they have not seen."""

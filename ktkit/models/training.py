@@ -1,0 +1,138 @@
+"""Training any model under the one protocol: nothing is fitted on a test student."""
+
+import logging
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from ktkit.ability.estimation import estimate_ability
+from ktkit.ability.table import check_ability
+from ktkit.artifacts.fitted_on import fitted_rows, record_fit
+from ktkit.artifacts.hashing import hash_table
+from ktkit.artifacts.provenance import KINDS, Provenance, provenance_of
+from ktkit.causality.graph import ENDS, check_graph
+from ktkit.causality.mining import MAX_GRAPH_SKILLS, mine_causality
+from ktkit.data.answers import check_answers
+from ktkit.data.folds import describe_fit, split_validation, training_answers
+from ktkit.data.histories import Histories
+from ktkit.data.vocabulary import UNKNOWN, Vocabulary
+from ktkit.errors import InputError, UsageError
+from ktkit.fitting.run import Run
+from ktkit.models.base import Inputs
+from ktkit.models.registry import DEFAULT_MODEL, model_type
+from ktkit.models.trained import TrainedModel
+
+log = logging.getLogger(__name__)
+
+TIME_COLUMNS = ("timestamp", "duration")
+
+
+def train(
+    answers: pd.DataFrame,
+    model: str = DEFAULT_MODEL,
+    *,
+    test_fold: int | None = None,
+    graph: pd.DataFrame | None = None,
+    ability: pd.DataFrame | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    jobs: int = 1,
+) -> TrainedModel:
+    """Fit a model on the students outside `test_fold`. It fits the graph or abilities that it needs and lacks."""
+    run = Run.resolve({"seed": seed, "device": device, "jobs": jobs})
+    answers = check_answers(answers)
+    training = training_answers(answers, test_fold)
+    given = {}
+    if graph is not None:
+        given["graph"] = check_graph(graph)
+        _match_skills(given["graph"], Vocabulary.of(answers))
+    if ability is not None:
+        given["ability"] = check_ability(ability)
+        _match_students(given["ability"], training)
+    inherited, unknown = _vet_inputs(given, answers, test_fold)
+
+    kind = model_type(model)
+    resolved = kind.settings_type.resolve(settings)
+    if unused := given.keys() - resolved.needs():
+        raise UsageError(f"{model} takes no {min(unused)} with these settings. Leave out --{min(unused)}.")
+    parts = split_validation(training, resolved.validation_share, run.seed)
+    vocabulary = Vocabulary.of(parts[0])
+    fitted = kind(resolved, vocabulary, run)
+
+    started = time.perf_counter()
+    inputs: dict[str, pd.DataFrame | None] = dict(given)
+    if "graph" in resolved.needs() - given.keys():
+        inputs["graph"] = _own_graph(training, run)
+    if "ability" in resolved.needs() - given.keys():
+        inputs["ability"] = estimate_ability(training, seed=run.seed, jobs=run.jobs).ability
+    with run.limit_threads():
+        figures = fitted.fit(Histories.of(parts[0], vocabulary), Histories.of(parts[1], vocabulary), Inputs(**inputs))
+
+    summary = describe_fit(training, test_fold) | {
+        "validation_students": parts[1]["student"].nunique(),
+        "time_inputs": [name for name in TIME_COLUMNS if name in training and training[name].notna().any()],
+        "train_seconds": time.perf_counter() - started,
+    }
+    provenance = Provenance(
+        kind="model",
+        options={"model": model, "test_fold": test_fold, "settings": resolved.model_dump()},
+        seed=run.seed,
+        inputs={name: hash_table(table) for name, table in ({"data": answers} | given).items()},
+        summary=summary | {"figures": figures},
+        fitted_on=record_fit(training, inherited),
+        unknown=unknown,
+    )
+    return TrainedModel(fitted, provenance)
+
+
+def _vet_inputs(
+    given: dict[str, pd.DataFrame], answers: pd.DataFrame, test_fold: int | None
+) -> tuple[list[str], list[str]]:
+    """The records of what the inputs were fitted on, and the inputs that cannot say."""
+    records, unknown = [], []
+    for name, table in given.items():
+        provenance = provenance_of(table)
+        if provenance is None or provenance.unknown:
+            log.warning("The %s is of unknown provenance: it may have been fitted on test students.", name)
+            unknown.append(name)
+            continue
+        leaked = answers["student"][fitted_rows(provenance.fitted_on, answers) & (answers["fold"] == test_fold)]
+        if len(leaked):
+            raise InputError(
+                f"--{name} was fitted on {leaked.nunique():,} students of test fold {test_fold}, which would leak. "
+                f"Make it with `ktkit {KINDS[name][1]} --test-fold {test_fold}`, or leave it out."
+            )
+        records.append(provenance.fitted_on)
+    return records, unknown
+
+
+def _match_skills(graph: pd.DataFrame, vocabulary: Vocabulary) -> None:
+    edges = graph[graph["significant"]]
+    names = pd.concat([edges[end] for end in ENDS], ignore_index=True)
+    is_strange = vocabulary.encode_skills(names) == UNKNOWN
+    lost = is_strange.reshape(2, -1).any(axis=0)
+    if lost.any():
+        cause = f"a skill that the answers lack, such as {names[is_strange].iloc[0]!r}"
+        if lost.all():
+            raise InputError(f"Every edge of --graph has {cause}. Name skills as the log does.")
+        log.warning("%d of the graph's %d edges are unused: they have %s.", lost.sum(), len(lost), cause)
+
+
+def _match_students(ability: pd.DataFrame, training: pd.DataFrame) -> None:
+    students = training["student"].drop_duplicates()
+    lacking = ~students.isin(ability.dropna()["student"])
+    if lacking.all():
+        raise InputError(f"--ability has none of the training students, such as {students.iloc[0]!r}. Leave it out.")
+    if lacking.any():
+        log.warning("%d of %d training students have no ability in --ability.", lacking.sum(), len(students))
+
+
+def _own_graph(training: pd.DataFrame, run: Run) -> pd.DataFrame | None:
+    skills = len(Vocabulary.of(training).skills)
+    if 2 <= skills <= MAX_GRAPH_SKILLS:
+        return mine_causality(training, **run.model_dump())
+    log.warning("Training with no graph: mining one needs from 2 to %d skills, not %d.", MAX_GRAPH_SKILLS, skills)
+    return None
