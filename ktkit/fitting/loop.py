@@ -1,6 +1,5 @@
 """The one loop for everything trained by gradient."""
 
-import copy
 import logging
 import math
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from torch import Tensor, nn
 from ktkit.data.batches import Windows, shuffled_windows
 from ktkit.data.histories import Histories
 from ktkit.errors import InputError
+from ktkit.fitting.checkpoint import Checkpoint
 from ktkit.progress import track
 from ktkit.settings import Settings
 
@@ -38,6 +38,64 @@ class TrainingSettings(Settings):
 MIN_UPDATES_PER_EPOCH = 20
 
 
+class _Training:
+    """All that changes from one epoch to the next."""
+
+    def __init__(self, network: nn.Module, settings: TrainingSettings) -> None:
+        self.settings = settings
+        self.weights = list(network.parameters())
+        self.optimiser = torch.optim.AdamW(
+            self.weights, settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+        )
+        self.average, self.best = ([weight.detach().clone() for weight in self.weights] for _ in range(2))
+        self.losses: list[float] = []
+        self.updates = 0
+
+    @property
+    def best_epoch(self) -> int:
+        return int(np.argmin(self.losses)) + 1
+
+    @property
+    def is_over(self) -> bool:
+        done = len(self.losses)
+        return done >= self.settings.epochs or (done > 0 and done - self.best_epoch >= self.settings.patience)
+
+    def update(self, loss: Tensor, updates_per_epoch: int) -> None:
+        self.optimiser.zero_grad()
+        loss.backward()
+        self.optimiser.step()
+        self.updates += 1
+        # The span starts short, so that the first weights are soon forgotten.
+        span = max(min(self.settings.averaging * updates_per_epoch, self.updates / 4), 1)
+        with torch.no_grad():
+            for mean, weight in zip(self.average, self.weights, strict=True):
+                mean.lerp_(weight, 1 / span)
+
+    def swap(self, others: list[Tensor]) -> None:
+        for weight, other in zip(self.weights, others, strict=True):
+            weight.data, other.data = other.data, weight.data
+
+    def _copies(self) -> dict[str, Tensor]:
+        kinds: dict[str, Any] = {"weight": self.weights, "average": self.average, "best": self.best}
+        return {f"{kind} {n}": tensor for kind, tensors in kinds.items() for n, tensor in enumerate(tensors)}
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        moments = self.optimiser.state_dict()["state"]
+        tensors = self._copies() | {f"adam {n} {key}": moments[n][key] for n in moments for key in moments[n]}
+        counts = {"losses": np.array(self.losses), "updates": np.array(self.updates)}
+        return counts | {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
+
+    def restore(self, arrays: dict[str, np.ndarray]) -> None:
+        self.losses, self.updates = arrays["losses"].tolist(), int(arrays["updates"])
+        for name, tensor in self._copies().items():
+            tensor.data.copy_(torch.as_tensor(arrays[name]))
+        state = self.optimiser.state_dict()
+        for name in (name for name in arrays if name.startswith("adam")):
+            _, number, key = name.split()
+            state["state"].setdefault(int(number), {})[key] = torch.as_tensor(arrays[name])
+        self.optimiser.load_state_dict(state)
+
+
 def fit_network(
     network: nn.Module,
     loss: Callable[[Windows], Tensor],
@@ -46,65 +104,50 @@ def fit_network(
     settings: TrainingSettings,
     seed: int,
     name: str,
+    checkpoint: Checkpoint | None = None,
 ) -> dict[str, Any]:
     """Train `network`, and leave it with the weights that had the lowest validation loss.
 
     `loss` is a sum over a batch's steps, so that every answer weighs the same whatever its batch.
     """
-    rng = np.random.default_rng(seed)
-    weights = list(network.parameters())
-    device = weights[0].device
-    optimiser = torch.optim.AdamW(weights, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
-    average = [weight.detach().clone() for weight in weights]
-    losses: list[float] = []
-    best, updates = None, 0
+    training = _Training(network, settings)
+    device = training.weights[0].device.type
+    if checkpoint and (saved := checkpoint.load()):
+        training.restore(saved)
+        log.info("Resuming after epoch %d.", len(training.losses))
 
-    for epoch in range(1, settings.epochs + 1):
+    while not training.is_over:
+        epoch = len(training.losses) + 1
+        # Each epoch has a seed of its own, so a resumed run draws what an unbroken one would.
+        rng = np.random.default_rng([seed, epoch])
+        torch.manual_seed(rng.integers(2**62))
         batches: list[Windows] = []
         while len(batches) < MIN_UPDATES_PER_EPOCH:
             batches += shuffled_windows(histories, settings.window, settings.batch_size, rng)
         steps = sum(int(windows.lengths.sum()) for windows in batches)
         network.train()
-        with track(f"{name} on {device.type}, epoch {epoch} of at most {settings.epochs}", steps) as advance:
+        with track(f"{name} on {device}, epoch {epoch} of at most {settings.epochs}", steps) as advance:
             for windows in batches:
-                optimiser.zero_grad()
-                (loss(windows) * (len(batches) / steps)).backward()
-                optimiser.step()
-                updates += 1
-                # The span starts short, so that the first weights are soon forgotten.
-                span = max(min(settings.averaging * len(batches), updates / 4), 1)
-                with torch.no_grad():
-                    for mean, weight in zip(average, weights, strict=True):
-                        mean.lerp_(weight, 1 / span)
+                training.update(loss(windows) * (len(batches) / steps), len(batches))
                 advance(int(windows.lengths.sum()))
 
         network.eval()
-        _swap(weights, average)
+        training.swap(training.average)
         with torch.no_grad():
-            losses.append(validation_loss())
-        if not math.isfinite(losses[-1]) or not all(weight.isfinite().all() for weight in weights):
+            training.losses.append(validation_loss())
+        training.swap(training.average)
+        if not math.isfinite(training.losses[-1]) or not all(mean.isfinite().all() for mean in training.average):
             raise InputError(
-                f"Training {name} diverged in epoch {epoch}: the loss is not a number. "
+                f"{name} diverged in epoch {epoch}: the loss is not a number. "
                 f"Lower --set learning_rate={settings.learning_rate}."
             )
-        log.info("%s, epoch %d: validation loss %.4f", name, epoch, losses[-1])
-        best_epoch = int(np.argmin(losses)) + 1
-        if best_epoch == epoch:
-            best = copy.deepcopy(network.state_dict())
-        _swap(weights, average)
-        if epoch - best_epoch >= settings.patience:
-            break
+        log.info("%s, epoch %d: validation loss %.4f", name, epoch, training.losses[-1])
+        if training.best_epoch == epoch:
+            training.best = [mean.clone() for mean in training.average]
+        if checkpoint:
+            checkpoint.save(training.arrays())
 
-    assert best is not None
-    network.load_state_dict(best)
-    return {
-        "device": device.type,
-        "epochs": len(losses),
-        "best_epoch": best_epoch,
-        "validation_losses": losses,
-    }
-
-
-def _swap(first: list[nn.Parameter], second: list[Tensor]) -> None:
-    for one, other in zip(first, second, strict=True):
-        one.data, other.data = other.data, one.data
+    network.eval()
+    training.swap(training.best)
+    losses = training.losses
+    return {"device": device, "epochs": len(losses), "best_epoch": training.best_epoch, "validation_losses": losses}

@@ -11,6 +11,7 @@ from pydantic import Field
 from ktkit.data.batches import Batch
 from ktkit.data.histories import Histories
 from ktkit.data.vocabulary import Vocabulary
+from ktkit.fitting.checkpoint import Checkpoint
 from ktkit.fitting.run import Run
 from ktkit.settings import Settings
 
@@ -34,6 +35,8 @@ class Inputs:
 
     graph: pd.DataFrame | None = None
     ability: pd.DataFrame | None = None
+    checkpoint: Checkpoint | None = None
+    """Where a long fit may keep its progress."""
 
 
 S = TypeVar("S", bound=ModelSettings)

@@ -84,7 +84,14 @@ class NeuralModel(Model[S], Generic[S, N]):
 
         with seeded(self.run.seed, self.device), threads(self.run.jobs):
             return fit_network(
-                self.network, total_loss, validation_loss, training, self.settings, self.run.seed, "Model"
+                self.network,
+                total_loss,
+                validation_loss,
+                training,
+                self.settings,
+                self.run.seed,
+                "Training",
+                inputs.checkpoint,
             )
 
     def start(self, students: int) -> State:
