@@ -1,0 +1,1 @@
+"""Expert knowledge, and the attention layer that joins it to a network."""
