@@ -98,7 +98,6 @@ def test_a_command_imports_only_what_it_needs(files, arguments, unused):
         ("train {}/data.parquet --set windw=5", 2, "no setting 'windw'"),
         ("train {}/data.parquet --set window=many", 2, "window='many' cannot be used"),
         ("train {}/data.parquet --device abacus", 2, "no device 'abacus'"),
-        ("train {}/data.parquet --model lpkt --graph {}/graph.parquet", 2, "takes no graph"),
         ("mine-causality {}/data.parquet --fdr 5", 2, "fdr=5.0 cannot be used"),
         ("mine-causality {}/data.parquet -o graph.xlsx", 2, "does not write .xlsx"),
     ],

@@ -117,11 +117,12 @@ def test_mastery_covers_every_student_and_skill(answers, model):
 def test_a_seed_gives_the_same_numbers_whatever_the_test_students_did(answers, model):
     again = train_small(alter(answers, answers["fold"] == 0), model.name)
     assert again.digest() == model.digest()
-    assert train_small(answers, model.name, seed=1).digest() != model.digest()
+    is_random = "epochs" in model.provenance.options["settings"]
+    assert (train_small(answers, model.name, seed=1).digest() != model.digest()) == is_random
 
 
 def test_it_beats_chance(answers, model):
-    assert ktkit.evaluate(answers, model)["auc"].iloc[0] > 0.56
+    assert ktkit.evaluate(answers, model).scores["auc"].iloc[0] > 0.56
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -129,5 +130,5 @@ def test_it_beats_chance(answers, model):
 def test_the_barest_log_trains(answers, name, column):
     bare = ktkit.preprocess(answers[["student", "item", "correct"]].head(400).rename(columns={"item": column}))
     model = train_small(bare, name, test_fold=None, settings={})
-    assert model.provenance.summary["time_inputs"] == []
+    assert model.provenance.summary["optional_inputs"] == []
     assert np.isfinite(probabilities(bare, model)).all()

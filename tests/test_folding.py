@@ -1,5 +1,7 @@
 """The folded LPKT against the dense reference."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,7 +40,9 @@ def make_batch(lengths, most_skills):
     skills[np.arange(most_skills) >= rng.integers(1, most_skills + 1, (*shape, 1))] = NO_SKILL
     duration, gap = np.where(rng.random((2, *shape)) < 0.2, np.nan, rng.lognormal(3, 2, (2, *shape)))
     correct = rng.choice([0, 1, BLANK], shape, p=[0.4, 0.45, 0.15])
-    return Batch(np.array(lengths), rng.integers(7, size=shape), skills, correct, duration, gap)
+    item = rng.integers(7, size=shape)
+    known = {"lengths": np.array(lengths), "correct": correct, "duration": duration, "gap": gap}
+    return replace(Batch.asking(item, -item, skills), **known)
 
 
 def gradients(network, outputs):
@@ -56,7 +60,7 @@ def test_outputs_final_state_and_every_gradient_agree(edges, most_skills, length
     trace = network.trace(batch, network.start(len(lengths)), read_after=True)
     folded, dense = [], []
     for student, length in enumerate(lengths):
-        met = trace.state["met"][student].tolist()
+        met = (trace.state["met"][student] - 1).tolist()
         slots = [met.index(code) + 1 if code in met else 0 for code in range(VOCABULARY.skill_codes)]
         after = trace.after[trace.layout.student == student]
         folded += [trace.probabilities[student, :length], after, trace.state["rows"][student, slots]]

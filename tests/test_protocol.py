@@ -20,7 +20,7 @@ def held_out(answers):
 
 
 def test_scores_pool_each_held_out_answer_but_a_students_first(answers, model):
-    (scores,) = ktkit.evaluate(answers, model).query("model == 'lpkt'").to_dict("records")
+    (scores,) = ktkit.evaluate(answers, model).scores.query("model == 'lpkt'").to_dict("records")
     rows = held_out(answers)
     correct, probability = answers["correct"][rows].astype(int), probabilities(answers, model)[rows]
     first = ~answers.duplicated(["student", "item"])[rows]
@@ -36,13 +36,13 @@ def test_scores_pool_each_held_out_answer_but_a_students_first(answers, model):
 
 
 def test_ties_and_calibration():
-    measures = measure(np.array([0.0, 1, 1, 1]), np.array([0.25, 0.25, 1, 0.9]), np.ones(4, dtype=bool))
+    measures = measure(np.array([0.0, 1, 1, 1]), np.array([0.25, 0.25, 1, 0.9]))
     assert measures["auc"] == pytest.approx(2.5 / 3)
     assert measures["ece"] == pytest.approx((0.5 + 0.1) / 4)
 
 
 def test_a_fold_of_right_answers_has_no_auc_and_says_why(answers, model, caplog):
-    scores = ktkit.evaluate(answers.assign(correct=answers["correct"].mask(answers["fold"] == 0, 1)), model)
+    scores = ktkit.evaluate(answers.assign(correct=answers["correct"].mask(answers["fold"] == 0, 1)), model).scores
     assert scores["auc"].isna().all()
     assert scores["rmse"].notna().all()
     assert "every scored answer is right" in caplog.text
@@ -65,12 +65,12 @@ def test_fitted_answers_are_never_scored(answers, model):
     ids=["other folds", "other ids", "a later start"],
 )
 def test_fitted_answers_are_known_in_another_export(answers, model, export):
-    assert ktkit.evaluate(export(answers), model)["answers"].iloc[0] == held_out(answers).sum()
+    assert ktkit.evaluate(export(answers), model).scores["answers"].iloc[0] == held_out(answers).sum()
 
 
 def test_later_answers_of_fitted_students_are_scored_and_models_share_their_rows(answers, model):
     early = train_small(answers[answers["position"] < 10], "lpkt", test_fold=None)
-    scores = ktkit.evaluate(answers, {"early": early, "whole": model}).set_index(["model", "fold"])["answers"]
+    scores = ktkit.evaluate(answers, {"early": early, "whole": model}).scores.set_index(["model", "fold"])["answers"]
     later = answers[answers["position"] >= 10].groupby("fold").size()
     assert scores["early"].to_dict() == later.to_dict()
     assert scores["whole"].to_dict() == {0: later[0]}
@@ -91,7 +91,7 @@ def test_inputs_fitted_on_test_students_are_refused(answers, fit_input):
 
 def test_a_model_inherits_what_its_inputs_were_fitted_on(answers, fit_input):
     model = train_small(answers[answers["fold"] > 1], "tlpkt-pinn", None, **fit_input(answers, test_fold=0))
-    assert set(ktkit.evaluate(answers, model)["fold"]) == {0}
+    assert set(ktkit.evaluate(answers, model).scores["fold"]) == {0}
 
 
 def test_held_out_outcomes_do_not_reach_the_inputs(answers, fit_input):
@@ -103,7 +103,7 @@ def test_held_out_outcomes_do_not_reach_the_inputs(answers, fit_input):
 
 def test_a_hand_made_input_marks_the_scores(answers):
     graph = pd.DataFrame({"source": ["Place value"], "target": ["Decimals"]})
-    scores = ktkit.evaluate(answers, train_small(answers, "tlpkt-pinn", graph=graph))
+    scores = ktkit.evaluate(answers, train_small(answers, "tlpkt-pinn", graph=graph)).scores
     assert scores["provenance"].iloc[0] == "provenance unknown"
 
 

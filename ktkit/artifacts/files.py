@@ -19,7 +19,7 @@ PathLike = str | os.PathLike[str]
 STANDARD_STREAM = "-"
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 # Parquet under one of these names would open in nothing.
-MISLEADING_SUFFIXES = {*CODECS, ".zip", ".tsv", ".txt", ".json", ".jsonl", ".xls", ".xlsx", ".md", ".tex", ".html"}
+MISLEADING_SUFFIXES = {*CODECS, ".zip", ".tsv", ".txt", ".json", ".jsonl", ".xls", ".xlsx", ".html"}
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,10 @@ KINDS = {
     "model": ("a model", "train"),
     "predictions": ("a table of predictions", "predict"),
     "mastery": ("a table of mastery", "predict --mastery"),
+    "state": ("a saved state", "predict --state"),
+    "checkpoint": ("a checkpoint", "train"),
+    "comparison": ("a comparison of models", "evaluate --comparison"),
+    "slices": ("a table of scores by slice", "evaluate --slices"),
     "scores": ("a table of scores", "evaluate"),
 }
 

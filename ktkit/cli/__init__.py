@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from ktkit import __version__
+from ktkit.cli.audit import audit
 from ktkit.cli.estimate_ability import estimate_ability
 from ktkit.cli.evaluate import evaluate
 from ktkit.cli.mine_causality import mine_causality
@@ -20,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (preprocess, simulate, mine_causality, estimate_ability, train, evaluate, predict):
+for command in (preprocess, simulate, mine_causality, estimate_ability, train, evaluate, predict, audit):
     app.command()(command)
 
 

@@ -1,55 +1,131 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ktkit.cli.options import Data, Device, Jobs, Json, Quiet, output_option
-from ktkit.cli.predict import UNSEEN_COUNTS
-from ktkit.cli.terminal import open_terminal, records
+from ktkit.cli.options import Code, Config, Data, Device, Json, Quiet, Seed, Set, output_option, read_settings
+from ktkit.cli.terminal import Terminal, open_terminal, records
 from ktkit.errors import UsageError
-from ktkit.models.registry import MODELS
+from ktkit.models.registry import DEFAULT_MODEL, is_model_name, model_type
 
-DEFAULT_OUTPUT = "scores.parquet"
-COUNTS = {"left_out_as_fitted": "answers left out, because a model or its inputs were fitted on them"} | UNSEEN_COUNTS
+if TYPE_CHECKING:
+    from ktkit.evaluation.scoring import Entrant, Evaluation
+
+DEFAULT_OUTPUT, DEFAULT_CACHE = "scores.parquet", ".ktkit-folds"
+# Each worker holds a copy of the data.
+MOST_JOBS_BY_DEFAULT = 5
 
 
 def evaluate(
     data: Data,
-    models: Annotated[list[str], typer.Option("--model", metavar="FILE", help="A model from train. Repeatable.")],
+    models: Annotated[
+        list[str] | None,
+        typer.Option("--model", metavar="FILE|NAME", help="A trained model, or one to cross-validate. Repeatable."),
+    ] = None,
+    predictions: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=FILE", help="Another tool's predictions. Repeatable.")
+    ] = None,
     output: Annotated[str | None, output_option(DEFAULT_OUTPUT)] = None,
+    comparison: Annotated[str | None, typer.Option(metavar="FILE", help="Also write the means over folds.")] = None,
+    slices: Annotated[str | None, typer.Option(metavar="FILE", help="Also write scores by slice and skill.")] = None,
     test_folds: Annotated[
         list[int] | None, typer.Option("--test-fold", metavar="K", help="Score only this fold. Repeatable.")
     ] = None,
+    test_after: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Fit on answers before this date, and score the rest.")
+    ] = None,
+    epochs: Annotated[int | None, typer.Option(metavar="N", help="Train for at most this many epochs.")] = None,
+    config: Config = None,
+    assignments: Set = None,
+    cache: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DIR", help=f"Where to keep finished folds, or ''. Default: {DEFAULT_CACHE} by the output."
+        ),
+    ] = None,
+    code: Code = None,
+    seed: Seed = 0,
     device: Device = "auto",
-    jobs: Jobs = 1,
+    jobs: Annotated[
+        int | None, typer.Option(metavar="N", help="Folds side by side. Default: one a core, to 5.")
+    ] = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """Score models on the answers that they were not fitted on."""
+    """Compare models on answers that they were not fitted on.
+
+    An output named .md or .tex gets the comparison as Markdown or LaTeX.
+    """
+    from joblib import cpu_count
+
     from ktkit.artifacts.provenance import summary_of
     from ktkit.artifacts.tables import write_table
     from ktkit.data.preprocessing import read_answers
     from ktkit.evaluation import scoring
-    from ktkit.models.trained import load_model
+    from ktkit.evaluation.outside import read_predictions
+    from ktkit.evaluation.rendering import MARKUPS, write_markup
 
     with open_terminal(as_json, quiet) as terminal:
-        output = terminal.plan("scores", DEFAULT_OUTPUT, output, [data, *models])
-        if names := [name for name in models if name in MODELS and not Path(name).exists()]:
-            raise UsageError(f"--model takes a file. Make one with `ktkit train --model {names[0]} --test-fold 0`.")
-        answers = read_answers(data)
-        loaded = {path: load_model(path, device=device, jobs=jobs) for path in models}
-        by_name = {model.name: model for model in loaded.values()}
-        # Two files of one kind of model are told apart by their paths.
-        scores = scoring.evaluate(
-            answers, by_name if len(by_name) == len(loaded) else loaded, test_folds=test_folds or ()
+        outside = dict(_split(text) for text in predictions or [])
+        if len(outside) < len(predictions or []):
+            raise UsageError("Two --predictions have one name. Give each its own.")
+        models = models or ([] if outside else [DEFAULT_MODEL])
+        inputs = [data, config, *models, *outside.values()]
+        output = terminal.plan(
+            "scores", DEFAULT_OUTPUT, output, inputs, [comparison, slices], markup=[output, comparison]
         )
-        write_table(scores, output)
+        result = scoring.evaluate(
+            read_answers(data),
+            _load(models, code, device),
+            predictions={name: read_predictions(path) for name, path in outside.items()},
+            test_folds=test_folds or (),
+            test_after=test_after,
+            settings=read_settings(assignments, config, epochs),
+            cache=Path(output).parent / DEFAULT_CACHE if cache is None else cache or None,
+            seed=seed,
+            device=device,
+            jobs=min(cpu_count(), MOST_JOBS_BY_DEFAULT) if jobs is None else jobs,
+        )
+        for table, path in zip(result, (output, comparison, slices), strict=True):
+            if path and Path(path).suffix.lower() in MARKUPS:
+                write_markup(result.comparison, path)
+            elif path:
+                write_table(table, path)
+        summary = summary_of(result.scores)
+        _describe(terminal, result, summary)
+        terminal.finish(summary | {"scores": records(result.scores), "comparison": records(result.comparison)})
 
-        summary = summary_of(scores)
-        hidden = ["train_seconds", *(["provenance"] if scores["provenance"].eq("known").all() else [])]
-        terminal.show(scores.drop(columns=hidden).rename(columns={"auc_first_attempt": "auc_first"}))
-        for name, counts in summary["models"].items():
-            if any(counts.values()):
-                terminal.say(f"{name}:")
-                terminal.say_counts(counts, COUNTS)
-        terminal.finish(summary | {"scores": records(scores)})
+
+def _split(assignment: str) -> tuple[str, str]:
+    name, _, path = assignment.partition("=")
+    if not (name and path):
+        raise UsageError(f"--predictions {assignment} needs both parts of NAME=FILE.")
+    return name, path
+
+
+def _load(models: list[str], code: str | None, device: str) -> dict[str, "Entrant"]:
+    """A file is called by the name of its model or, where two would share one, by its path."""
+    from ktkit.models.trained import load_model
+
+    loaded: dict[str, Entrant] = {}
+    for text in models:
+        if not Path(text).suffix and not Path(text).exists() and text != "-":
+            model_type(text)  # names the models, if this is a misspelt one
+        loaded[text] = text if is_model_name(text) else load_model(text, code=code, device=device)
+    by_name = {model if isinstance(model, str) else model.name: model for model in loaded.values()}
+    return by_name if len(by_name) == len(loaded) else loaded
+
+
+def _describe(terminal: Terminal, result: "Evaluation", summary: dict[str, int]) -> None:
+    from ktkit.evaluation.rendering import as_text
+
+    terminal.say(f"Scored {summary['answers']:,} answers. Intervals resample students; ± is the spread of folds.")
+    terminal.say_counts(
+        summary, {"left_out_as_fitted": "answers left out, as a model or its inputs were fitted on them"}
+    )
+    terminal.show(as_text(result.comparison))
+    terminal.say("AUC by slice:")
+    kinds = result.slices[result.slices["skill"].isna()]
+    table = kinds.pivot(index="slice", columns="model", values="auc").reindex(columns=result.comparison["model"])
+    table.insert(0, "answers", kinds.groupby("slice")["answers"].max(), allow_duplicates=True)
+    terminal.show(table.loc[kinds["slice"].unique()].reset_index(allow_duplicates=True))

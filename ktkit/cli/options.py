@@ -13,6 +13,8 @@ Seed = Annotated[int, typer.Option(metavar="N", help="Seed for everything random
 Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda|mps", help="Where neural networks run.")]
 Jobs = Annotated[int, typer.Option(metavar="N", help="CPU threads.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")]
+Config = Annotated[str | None, typer.Option(metavar="FILE.toml", help="Settings, which --set overrides.")]
+Code = Annotated[str | None, typer.Option(metavar="FILE.py:Class", help="The class of a saved model of your own.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only warnings and errors.")]
 
@@ -21,7 +23,9 @@ def output_option(default: str) -> Any:
     return typer.Option("--output", "-o", metavar="FILE", help=f"Where to write, or - for stdout. Default: {default}.")
 
 
-def read_settings(assignments: list[str] | None, config: str | None = None) -> dict[str, Any]:
+def read_settings(
+    assignments: list[str] | None, config: str | None = None, epochs: int | None = None
+) -> dict[str, Any]:
     """The keys of a TOML file, and then those of --set. Values get their types from the settings' class."""
     from ktkit.artifacts.files import read_source
 
@@ -34,4 +38,4 @@ def read_settings(assignments: list[str] | None, config: str | None = None) -> d
         if not equals:
             raise UsageError(f"--set {assignment} has no value. Write --set KEY=VALUE.")
         settings[key.strip()] = value.strip()
-    return {key.replace("-", "_"): value for key, value in settings.items()}
+    return settings | ({} if epochs is None else {"epochs": epochs})

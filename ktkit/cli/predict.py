@@ -1,14 +1,17 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ktkit.cli.options import Data, Device, Jobs, Json, Quiet, output_option
+from ktkit.cli.options import Code, Data, Device, Jobs, Json, Quiet, output_option
 from ktkit.cli.terminal import open_terminal
+from ktkit.errors import UsageError
 
 DEFAULT_OUTPUT = "predictions.parquet"
-UNSEEN_COUNTS = {
+COUNTS = {
     "unseen_item_answers": "answers on an item that training did not see",
     "unseen_skill_answers": "answers with a skill that training did not see",
+    "repeated_rows": "rows that the state had taken in already, which count once",
 }
 
 
@@ -19,6 +22,10 @@ def predict(
     mastery: Annotated[
         str | None, typer.Option(metavar="FILE", help="Also write each student's mastery of each skill here.")
     ] = None,
+    state: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Go on from the students' states here, and save the new ones.")
+    ] = None,
+    code: Code = None,
     device: Device = "auto",
     jobs: Jobs = 1,
     as_json: Json = False,
@@ -33,16 +40,25 @@ def predict(
     from ktkit.data.preprocessing import read_answers
     from ktkit.models import prediction
     from ktkit.models.trained import load_model
+    from ktkit.serving.tracer import Tracer
 
     with open_terminal(as_json, quiet) as terminal:
-        terminal.plan("predictions", DEFAULT_OUTPUT, output, [data, model], [mastery])
-        answers, trained = read_answers(data), load_model(model, device=device, jobs=jobs)
-        tables = (
-            prediction.predict_with_mastery(answers, trained) if mastery else [prediction.predict(answers, trained)]
-        )
-        for table, path in zip(tables, terminal.outputs, strict=True):
+        if state == "-":
+            raise UsageError("--state is both read and written, so it must be a file.")
+        terminal.plan("predictions", DEFAULT_OUTPUT, output, [data, model], [mastery, state])
+        answers, trained = read_answers(data), load_model(model, code=code, device=device, jobs=jobs)
+        if state:
+            tracer = Tracer.load(state, trained) if Path(state).exists() else Tracer(trained)
+            tables = [tracer.feed(answers), *([tracer.mastery()] if mastery else [])]
+        elif mastery:
+            tables = list(prediction.predict_with_mastery(answers, trained))
+        else:
+            tables = [prediction.predict(answers, trained)]
+        for table, path in zip(tables, terminal.outputs, strict=False):
             write_table(table, path)
+        if state:
+            tracer.save(state)
         summary = summary_of(tables[0])
         terminal.say("Predicted {answers:,} answers of {students:,} students.".format(**summary))
-        terminal.say_counts(summary, UNSEEN_COUNTS)
+        terminal.say_counts(summary, COUNTS)
         terminal.finish(summary)

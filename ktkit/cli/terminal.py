@@ -40,14 +40,23 @@ class Terminal(logging.Handler):
         self.errors.print(prefix + printable(record.getMessage()), style=style)
 
     def plan(
-        self, kind: str, default: str, output: str | None, inputs: Sequence[str | None], also: Sequence[str | None] = ()
+        self,
+        kind: str,
+        default: str,
+        output: str | None,
+        inputs: Sequence[str | None],
+        also: Sequence[str | None] = (),
+        markup: Sequence[str | None] = (),
     ) -> str:
-        """Check every path before the work starts, and return the main output's."""
+        """Check every path before the work starts, and return the main output's. Those in `markup` may be text."""
         from ktkit.artifacts.files import STANDARD_STREAM, check_paths
         from ktkit.artifacts.tables import kind_of
 
         self.outputs = [default if output is None else output, *(path for path in also if path is not None)]
         check_paths(filter(None, inputs), self.outputs)
+        for path in self.outputs:
+            if (suffix := Path(path).suffix.lower()) in (".md", ".tex") and path not in markup:
+                raise UsageError(f"{path} cannot be written as {suffix}. Name a table .parquet or .csv.")
         if output is None and Path(default).exists() and kind_of(default) != kind:
             raise InputError(f"{default} exists, and this command did not write it. Name the output with -o.")
         if STANDARD_STREAM in self.outputs:
@@ -62,7 +71,7 @@ class Terminal(logging.Handler):
 
     def say_counts(self, counts: Mapping[str, Any], meanings: Mapping[str, str]) -> None:
         for key, meaning in meanings.items():
-            if counts[key]:
+            if counts.get(key):
                 self.say(f"  {meaning}: {counts[key]:,}")
 
     def say_fit(self, summary: Mapping[str, Any]) -> None:
@@ -85,7 +94,8 @@ class Terminal(logging.Handler):
         self.summary.print(table, soft_wrap=False)
 
     def finish(self, summary: Mapping[str, Any]) -> None:
-        self.say("Wrote " + ", ".join("standard output" if path == "-" else path for path in self.outputs))
+        if self.outputs:
+            self.say("Wrote " + ", ".join("standard output" if path == "-" else path for path in self.outputs))
         if self.as_json:
             self.summary.print(json.dumps({"outputs": self.outputs, **summary}, allow_nan=False))
 

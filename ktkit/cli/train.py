@@ -1,8 +1,9 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ktkit.cli.options import Data, Device, Jobs, Json, Quiet, Seed, Set, TestFold, output_option, read_settings
+from ktkit.cli.options import Config, Data, Device, Jobs, Json, Quiet, Seed, Set, TestFold, output_option, read_settings
 from ktkit.cli.terminal import open_terminal
 from ktkit.models.registry import DEFAULT_MODEL, MODELS
 
@@ -12,12 +13,12 @@ DEFAULT_OUTPUT = "model.npz"
 def train(
     data: Data,
     output: Annotated[str | None, output_option(DEFAULT_OUTPUT)] = None,
-    model: Annotated[str, typer.Option(metavar="NAME", help=f"One of: {', '.join(MODELS)}.")] = DEFAULT_MODEL,
+    model: Annotated[str, typer.Option(metavar="NAME", help=f"{', '.join(MODELS)}, or FILE.py:Class.")] = DEFAULT_MODEL,
     test_fold: TestFold = None,
     graph: Annotated[str | None, typer.Option(metavar="FILE", help="A graph to use, in place of fitting one.")] = None,
     ability: Annotated[str | None, typer.Option(metavar="FILE", help="Abilities to use, likewise.")] = None,
     epochs: Annotated[int | None, typer.Option(metavar="N", help="Train for at most this many epochs.")] = None,
-    config: Annotated[str | None, typer.Option(metavar="FILE.toml", help="Settings, which --set overrides.")] = None,
+    config: Config = None,
     assignments: Set = None,
     seed: Seed = 0,
     device: Device = "auto",
@@ -25,32 +26,39 @@ def train(
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """Train a model that predicts the next answer."""
+    """Train a model that predicts the next answer.
+
+    If a run is cut short, the same command goes on from its last epoch.
+    """
     from ktkit.ability.table import read_ability
     from ktkit.causality.graph import read_graph
     from ktkit.data.preprocessing import read_answers
+    from ktkit.fitting.checkpoint import Checkpoint
     from ktkit.models import training
 
     with open_terminal(as_json, quiet) as terminal:
         output = terminal.plan("model", DEFAULT_OUTPUT, output, [data, graph, ability, config])
-        settings = read_settings(assignments, config) | ({} if epochs is None else {"epochs": epochs})
+        checkpoint = None if output == "-" else Path(output).with_name(f".{Path(output).name}.checkpoint")
         trained = training.train(
             read_answers(data),
             model,
             test_fold=test_fold,
             graph=read_graph(graph) if graph else None,
             ability=read_ability(ability) if ability else None,
-            settings=settings,
+            settings=read_settings(assignments, config, epochs),
+            checkpoint=checkpoint,
             seed=seed,
             device=device,
             jobs=jobs,
         )
         trained.save(output)
+        if checkpoint:
+            Checkpoint(checkpoint).discard()
 
         summary = trained.provenance.summary
         terminal.say_fit(summary)
         terminal.say(f"Trained {model} in {summary['train_seconds']:.0f} s.")
-        if lacking := [name for name in training.TIME_COLUMNS if name not in summary["time_inputs"]]:
+        if lacking := [name for name in ("timestamp", "duration") if name not in trained.inputs]:
             terminal.say(f"The log has no {' and no '.join(lacking)}, so those time inputs are off.")
         for name, value in summary["figures"].items():
             if not isinstance(value, list):

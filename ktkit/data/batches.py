@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -9,24 +11,39 @@ from ktkit.data.histories import BLANK, Histories
 from ktkit.data.vocabulary import NO_SKILL, UNKNOWN
 
 PADDING = -1
+MEASURES = ("duration", "hints", "attempts", "gap", "wait")
 
 
 @dataclass(frozen=True)
 class Batch:
     """What a model may see: arrays of shape (students, steps), padded at the end.
 
-    The prediction at a step may use that step's `item` and `skills`, and anything at earlier steps.
+    The prediction at a step may use that step's `item`, `item_key`, `skills` and `wait`, and anything at earlier steps.
     """
 
     lengths: np.ndarray
     item: np.ndarray
+    item_key: np.ndarray
+    """A hash of the item's id, which tells apart items that are outside the vocabulary."""
     skills: np.ndarray
     """Shape (students, steps, most skills in an answer), padded with NO_SKILL."""
     correct: np.ndarray
     """0 or 1; BLANK where the step teaches nothing, which must leave the state as it was."""
     duration: np.ndarray
+    """Seconds. This and the rest are NaN where unknown."""
+    hints: np.ndarray
+    attempts: np.ndarray
     gap: np.ndarray
-    """Seconds since the previous answer. Like `duration`, NaN where unknown."""
+    """Seconds since the previous answer."""
+    wait: np.ndarray
+    """The gap again, if it ended when the item was shown and so says nothing of the answer."""
+
+    @classmethod
+    def asking(cls, item: np.ndarray, item_key: np.ndarray, skills: np.ndarray) -> Self:
+        """Steps of equal length that teach nothing."""
+        lengths, unknown = np.full(len(item), item.shape[1]), np.full(item.shape, np.nan, dtype=np.float32)
+        blank = np.full(item.shape, BLANK, dtype=np.int8)
+        return cls(lengths, item, item_key, skills, blank, **dict.fromkeys(MEASURES, unknown))
 
 
 @dataclass(frozen=True)
@@ -38,7 +55,7 @@ class Windows:
     start: np.ndarray
     lengths: np.ndarray
 
-    @property
+    @cached_property
     def steps(self) -> np.ndarray:
         """Indices into the histories' arrays, or PADDING."""
         offset = np.arange(self.lengths.max())
@@ -51,10 +68,10 @@ class Windows:
         return Batch(
             lengths=self.lengths,
             item=np.where(real, histories.item[steps], UNKNOWN),
+            item_key=np.where(real, histories.item_key[steps], 0),
             skills=skills[..., : (skills != NO_SKILL).sum(axis=-1).max()],
             correct=np.where(real & histories.teaches[steps], histories.outcome[steps], BLANK),
-            duration=np.where(real, histories.duration[steps], np.nan),
-            gap=np.where(real, histories.gap[steps], np.nan),
+            **{name: np.where(real, getattr(histories, name)[steps], np.nan) for name in MEASURES},
         )
 
     def labels(self) -> np.ndarray:
@@ -68,9 +85,11 @@ class Windows:
         return (self.steps - first[:, None]) / (end - first)[:, None]
 
 
-def shuffled_windows(histories: Histories, window: int, batch_size: int, rng: np.random.Generator) -> list[Windows]:
-    """One epoch: every step once, in batches of windows of like length."""
-    lengths = histories.lengths
+def shuffled_windows(
+    histories: Histories, window: int, batch_size: int, rng: np.random.Generator, among: np.ndarray | None = None
+) -> list[Windows]:
+    """One epoch: every step once, in batches of windows of like length. `among` marks the students to take."""
+    lengths = histories.lengths if among is None else histories.lengths * among
     # Long histories are cut at other places in each epoch.
     shift = np.where(lengths > window, rng.integers(window, size=len(lengths)), 0)
     counts = -(-(lengths + shift) // window)

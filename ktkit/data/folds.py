@@ -35,7 +35,9 @@ def describe_fit(training: pd.DataFrame, test_fold: int | None) -> dict[str, Any
 
 
 def split_validation(answers: pd.DataFrame, share: float, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Training and validation answers, with at least one student in each."""
+    """Training and validation answers, with at least one student in each. With no share, both are everything."""
+    if not share:
+        return answers, answers
     students = answers["student"].unique()
     if len(students) < 2:
         raise InputError("Training needs two students or more: some are set aside to decide when to stop.")

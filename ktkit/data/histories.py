@@ -11,9 +11,34 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ktkit.artifacts.hashing import hash_column
+from ktkit.artifacts.provenance import provenance_of
 from ktkit.data.vocabulary import Vocabulary
 
 BLANK = -1
+OPTIONAL_INPUTS = ("timestamp", "duration", "hints", "attempts")
+SHOWN = "--time-is shown"
+
+
+def times_are_shown(answers: pd.DataFrame) -> bool:
+    """A table that cannot say is taken to hold times of answering, which no prediction may use."""
+    provenance = provenance_of(answers)
+    return provenance is not None and provenance.options.get("time_is") == "shown"
+
+
+def optional_inputs(answers: pd.DataFrame) -> list[str]:
+    """What a table offers a model besides items, skills and outcomes."""
+    names = [name for name in OPTIONAL_INPUTS if name in answers and answers[name].notna().any()]
+    return [*names, SHOWN] if "timestamp" in names and times_are_shown(answers) else names
+
+
+def epoch_seconds(timestamps: pd.Series) -> np.ndarray:
+    return (timestamps - pd.Timestamp(0, tz=timestamps.dt.tz)).dt.total_seconds().to_numpy()
+
+
+def item_keys(hashes: np.ndarray) -> np.ndarray:
+    """Negative numbers, which leaves the others free for keys of other things."""
+    return (hashes | np.uint64(1 << 63)).view(np.int64)
 
 
 @dataclass(frozen=True)
@@ -27,51 +52,74 @@ class Histories:
     row: np.ndarray
     """The step's row in the answer table."""
     item: np.ndarray
+    item_key: np.ndarray
     skill_set: np.ndarray
     asks: np.ndarray
     outcome: np.ndarray
     """The answer's outcome or BLANK, whether or not the step teaches it."""
     teaches: np.ndarray
     duration: np.ndarray
+    hints: np.ndarray
+    attempts: np.ndarray
     gap: np.ndarray
-    """Seconds since the student's previous answer with an outcome."""
+    """Seconds since the previous step that taught."""
+    wait: np.ndarray
+    """The same on steps that ask, but only if times say when items were shown."""
 
     @classmethod
-    def of(cls, answers: pd.DataFrame, vocabulary: Vocabulary) -> Self:
+    def of(cls, answers: pd.DataFrame, vocabulary: Vocabulary, last_times: np.ndarray | None = None) -> Self:
+        """`last_times` holds, for each student in sorted order, the time of their last answer before these."""
         student, students = pd.factorize(answers["student"], sort=True)
         row = np.lexsort((answers["position"].to_numpy(), student))
         student = student[row]
         outcome = answers["correct"].to_numpy(np.int8, na_value=BLANK)[row]
-        known = outcome != BLANK
-        duration, gap = np.full((2, len(row)), np.nan, dtype=np.float32)
-        if "duration" in answers:
-            duration[known] = answers["duration"].to_numpy(np.float32, na_value=np.nan)[row[known]]
-        if "timestamp" in answers:
-            times = answers["timestamp"].iloc[row[known]]
-            gap[known] = times.groupby(student[known]).diff().dt.total_seconds()
-
-        step, asks, teaches = np.arange(len(row)), np.ones(len(row), dtype=bool), known
+        step, asks, teaches = np.arange(len(row)), np.ones(len(row), dtype=bool), outcome != BLANK
         if "group" in answers:
-            step, asks, teaches = _split_groups(student, pd.factorize(answers["group"])[0][row], known)
+            step, asks, teaches = _split_groups(student, pd.factorize(answers["group"])[0][row], teaches)
+        row, student = row[step], student[step]
+        unknown = np.broadcast_to(np.float32(np.nan), row.shape)
+
+        def once_answered(name: str) -> np.ndarray:
+            if name not in answers:
+                return unknown
+            return np.where(teaches, answers[name].to_numpy(np.float32, na_value=np.nan)[row], np.nan)
+
+        gap = wait = unknown
+        if "timestamp" in answers:
+            times = epoch_seconds(answers["timestamp"])[row]
+            previous = pd.Series(np.where(teaches, times, np.nan)).groupby(student).shift().groupby(student).ffill()
+            if last_times is not None:
+                previous = previous.fillna(pd.Series(last_times[student]))
+            elapsed = (times - previous.to_numpy()).astype(np.float32)
+            gap = np.where(teaches, elapsed, np.nan)
+            wait = np.where(asks, elapsed, np.nan) if times_are_shown(answers) else unknown
         skill_sets, skill_set = vocabulary.encode_skill_sets(answers["skills"])
-        row = row[step]
         return cls(
             students=students.tolist(),
-            bounds=np.searchsorted(student[step], np.arange(len(students) + 1)),
+            bounds=np.searchsorted(student, np.arange(len(students) + 1)),
             skill_sets=skill_sets,
             row=row,
             item=vocabulary.encode_items(answers["item"])[row],
+            item_key=item_keys(hash_column(answers["item"]))[row],
             skill_set=skill_set[row],
             asks=asks,
             outcome=outcome[step],
             teaches=teaches,
-            duration=np.where(teaches, duration[step], np.nan),
-            gap=np.where(teaches, gap[step], np.nan),
+            duration=once_answered("duration"),
+            hints=once_answered("hints"),
+            attempts=once_answered("attempts"),
+            gap=gap,
+            wait=wait,
         )
 
     @property
     def lengths(self) -> np.ndarray:
         return np.diff(self.bounds)
+
+    @property
+    def labelled(self) -> np.ndarray:
+        """The steps that ask for an outcome that is known."""
+        return self.asks & (self.outcome != BLANK)
 
     @property
     def student(self) -> np.ndarray:

@@ -9,9 +9,13 @@ LEAST_PROBABILITY = 1e-7
 def auc(correct: np.ndarray, probability: np.ndarray) -> float:
     """The chance that a right answer is ranked above a wrong one, ties counting half. NaN without both."""
     rank = np.unique(probability, return_inverse=True)[1]
-    right, wrong = np.bincount(rank, correct), np.bincount(rank, 1 - correct)
-    pairs = right.sum() * wrong.sum()
-    return float(right @ (wrong.cumsum() - wrong / 2) / pairs) if pairs else np.nan
+    return float(auc_of_counts(np.bincount(rank, correct), np.bincount(rank, 1 - correct)))
+
+
+def auc_of_counts(right: np.ndarray, wrong: np.ndarray) -> np.ndarray:
+    """From counts along the last axis, in rising order of prediction."""
+    with np.errstate(invalid="ignore"):
+        return (right * (wrong.cumsum(axis=-1) - wrong / 2)).sum(axis=-1) / (right.sum(axis=-1) * wrong.sum(axis=-1))
 
 
 def calibration_error(correct: np.ndarray, probability: np.ndarray) -> float:
@@ -20,7 +24,7 @@ def calibration_error(correct: np.ndarray, probability: np.ndarray) -> float:
     return float(np.abs(np.bincount(bins, correct - probability)).sum() / len(correct))
 
 
-def measure(correct: np.ndarray, probability: np.ndarray, first_attempt: np.ndarray) -> dict[str, float]:
+def measure(correct: np.ndarray, probability: np.ndarray) -> dict[str, float]:
     likelihood = np.where(correct == 1, probability, 1 - probability)
     return {
         "auc": auc(correct, probability),
@@ -28,5 +32,14 @@ def measure(correct: np.ndarray, probability: np.ndarray, first_attempt: np.ndar
         "accuracy": float(np.mean((probability >= 0.5) == correct)),
         "log_loss": float(-np.log(likelihood.clip(LEAST_PROBABILITY)).mean()),
         "ece": calibration_error(correct, probability),
-        "auc_first_attempt": auc(correct[first_attempt], probability[first_attempt]),
     }
+
+
+def f1_scores(correct: np.ndarray, probability: np.ndarray) -> dict[str, float]:
+    """NaN for an outcome that neither happens nor is predicted."""
+    scores = {}
+    for name, outcome in (("f1_right", True), ("f1_wrong", False)):
+        happens, predicted = correct == outcome, (probability >= 0.5) == outcome
+        total = happens.sum() + predicted.sum()
+        scores[name] = 2 * (happens & predicted).sum() / total if total else np.nan
+    return scores

@@ -38,9 +38,12 @@ class Chains:
     def of(cls, answers: pd.DataFrame) -> Self:
         """`answers` must all have an outcome."""
         vocabulary = Vocabulary.of(answers)
-        histories = Histories.of(answers.drop(columns="group", errors="ignore"), vocabulary)
+        return cls.of_histories(Histories.of(answers.drop(columns="group", errors="ignore"), vocabulary), vocabulary)
+
+    @classmethod
+    def of_histories(cls, histories: Histories, vocabulary: Vocabulary) -> Self:
         skills = histories.skill_sets[histories.skill_set]
-        step, column = np.nonzero(skills != NO_SKILL)
+        step, column = np.nonzero((skills != NO_SKILL) & histories.teaches[:, None])
         order = np.argsort(skills[step, column].astype(np.int16), kind="stable")
         step, skill = step[order], skills[step, column][order]
         student = histories.student[step]

@@ -1,5 +1,6 @@
 """What lets a broken training run go on from its last epoch."""
 
+import glob
 import logging
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,15 @@ class Checkpoint:
     """Arrays on disk, which are given back only for the same `key`: a hash of all that decided them."""
 
     path: Path
-    key: str
+    key: str = ""
+
+    def part(self, number: int) -> "Checkpoint":
+        """A checkpoint of its own for one stage of a run."""
+        return Checkpoint(self.path.with_name(f"{self.path.name}.{number}"), self.key)
+
+    def discard(self) -> None:
+        for path in (self.path, *self.path.parent.glob(f"{glob.escape(self.path.name)}.[0-9]*")):
+            path.unlink(missing_ok=True)
 
     def load(self) -> dict[str, np.ndarray] | None:
         if not self.path.exists():

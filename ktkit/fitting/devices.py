@@ -1,7 +1,7 @@
 """Where torch runs, and with which random state."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import torch
 
@@ -18,6 +18,12 @@ def choose_device(name: str) -> torch.device:
     if not available[name]:
         raise UsageError(f"torch finds no {name} device on this machine. Use --device auto or cpu.")
     return torch.device(name)
+
+
+def fast_products(device: torch.device) -> AbstractContextManager[object]:
+    """Multiply in bfloat16 for a block, on a CPU that has instructions for it. Elsewhere it would be slower."""
+    capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
+    return torch.autocast("cpu", enabled=device.type == "cpu" and bool(capabilities.get("avx512_bf16")))
 
 
 @contextmanager

@@ -99,14 +99,15 @@ class _Training:
 def fit_network(
     network: nn.Module,
     loss: Callable[[Windows], Tensor],
-    validation_loss: Callable[[], float],
+    validation_loss: Callable[[], float] | None,
     histories: Histories,
     settings: TrainingSettings,
     seed: int,
     name: str,
     checkpoint: Checkpoint | None = None,
+    among: np.ndarray | None = None,
 ) -> dict[str, Any]:
-    """Train `network`, and leave it with the weights that had the lowest validation loss.
+    """Train `network`, and leave it with the weights that had the lowest validation loss, or else the last.
 
     `loss` is a sum over a batch's steps, so that every answer weighs the same whatever its batch.
     """
@@ -123,7 +124,7 @@ def fit_network(
         torch.manual_seed(rng.integers(2**62))
         batches: list[Windows] = []
         while len(batches) < MIN_UPDATES_PER_EPOCH:
-            batches += shuffled_windows(histories, settings.window, settings.batch_size, rng)
+            batches += shuffled_windows(histories, settings.window, settings.batch_size, rng, among)
         steps = sum(int(windows.lengths.sum()) for windows in batches)
         network.train()
         with track(f"{name} on {device}, epoch {epoch} of at most {settings.epochs}", steps) as advance:
@@ -134,14 +135,16 @@ def fit_network(
         network.eval()
         training.swap(training.average)
         with torch.no_grad():
-            training.losses.append(validation_loss())
+            # With nothing to validate on, each epoch counts as better than the one before.
+            training.losses.append(validation_loss() if validation_loss else -epoch)
         training.swap(training.average)
         if not math.isfinite(training.losses[-1]) or not all(mean.isfinite().all() for mean in training.average):
             raise InputError(
                 f"{name} diverged in epoch {epoch}: the loss is not a number. "
                 f"Lower --set learning_rate={settings.learning_rate}."
             )
-        log.info("%s, epoch %d: validation loss %.4f", name, epoch, training.losses[-1])
+        if validation_loss:
+            log.info("%s, epoch %d: validation loss %.4f", name, epoch, training.losses[-1])
         if training.best_epoch == epoch:
             training.best = [mean.clone() for mean in training.average]
         if checkpoint:

@@ -10,23 +10,33 @@ from pydantic import Field
 
 from ktkit.data.batches import Batch
 from ktkit.data.histories import Histories
-from ktkit.data.vocabulary import Vocabulary
+from ktkit.data.vocabulary import UNKNOWN, Vocabulary
 from ktkit.fitting.checkpoint import Checkpoint
 from ktkit.fitting.run import Run
 from ktkit.settings import Settings
 
 State = dict[str, np.ndarray]
-"""All that a model remembers of some students. The first axis of every array is the student."""
+"""All that a model remembers of some students. The first axis of every array is the student.
+
+The second axis may grow. Zeros added at its end must change nothing, so that students' states can be stacked.
+"""
+
+SKILLS_AT_ONCE = 128
 
 Need = Literal["graph", "ability"]
 
 
 class ModelSettings(Settings):
-    validation_share: float = Field(0.1, gt=0, lt=1)
+    validation_share: float = Field(0, ge=0, lt=1)
+    """The share of training students set aside for choices such as when to stop."""
 
     def needs(self) -> set[Need]:
-        """The fitted inputs that the model takes with these settings."""
+        """The fitted inputs that the model must have with these settings. Those not given are fitted for it."""
         return set()
+
+    def takes(self) -> set[Need]:
+        """The fitted inputs that it uses if they are given."""
+        return self.needs()
 
 
 @dataclass(frozen=True)
@@ -43,35 +53,47 @@ S = TypeVar("S", bound=ModelSettings)
 
 
 class Model(ABC, Generic[S]):
-    settings_type: ClassVar[type[ModelSettings]]
+    settings_type: ClassVar[type[ModelSettings]] = ModelSettings
     ablations: ClassVar[dict[str, dict[str, Any]]] = {}
     """Named variants, each as the settings that it changes."""
+    learns_from_validation: ClassVar[bool] = False
+    """If so, `training` and the vocabulary hold the validation students too, to learn from once it has chosen."""
 
     def __init__(self, settings: S, vocabulary: Vocabulary, run: Run) -> None:
         self.settings = settings
         self.vocabulary = vocabulary
         self.run = run
+        self.learned: dict[str, np.ndarray] = {}
 
     @abstractmethod
     def fit(self, training: Histories, validation: Histories, inputs: Inputs) -> dict[str, Any]:
-        """Learn from `training`, using `validation` only to choose. Returns figures worth recording."""
+        """Learn from `training`, using `validation` only to choose. Returns figures worth recording.
 
-    @abstractmethod
+        With a `validation_share` of 0, the two are the same.
+        """
+
     def start(self, students: int) -> State:
-        """The state of students who have answered nothing."""
+        """The state of students who have answered nothing. By default, a model remembers nothing."""
+        return {"nothing": np.zeros((students, 0))}
 
     @abstractmethod
     def predict(self, batch: Batch, state: State) -> tuple[np.ndarray, State]:
         """The chance of a right answer at each step, and the state after the batch."""
 
-    @abstractmethod
     def mastery(self, state: State) -> np.ndarray:
-        """Values from 0 to 1, of shape (students, skills in the vocabulary)."""
+        """Values from 0 to 1, of shape (students, skills). By default, the chance of answering a new item."""
+        students, codes = len(next(iter(state.values()))), np.arange(1, self.vocabulary.skill_codes)
+        parts = []
+        for some in np.array_split(codes, -(-len(codes) // SKILLS_AT_ONCE)):
+            skills = np.tile(some, (students, 1))
+            batch = Batch.asking(np.full_like(skills, UNKNOWN), np.zeros_like(skills), skills[..., None])
+            parts.append(self.predict(batch, state)[0])
+        return np.hstack(parts)
 
-    @abstractmethod
     def arrays(self) -> dict[str, np.ndarray]:
         """Everything that was learned."""
+        return self.learned
 
-    @abstractmethod
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
-        """The inverse of `arrays`. Raises ValueError if they do not fit the settings."""
+        """The inverse of `arrays`. It may raise KeyError or ValueError if they do not fit the settings."""
+        self.learned = arrays

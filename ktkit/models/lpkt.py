@@ -1,6 +1,7 @@
 """LPKT, as the TLPKT-PINN paper states it in Eq. 10-20, on a folded knowledge matrix."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -10,12 +11,13 @@ from torch.nn import functional
 
 from ktkit.data.batches import Batch
 from ktkit.data.histories import BLANK
-from ktkit.data.vocabulary import NO_SKILL, UNKNOWN, Vocabulary
+from ktkit.data.vocabulary import NO_SKILL, Vocabulary
+from ktkit.models.base import State
 from ktkit.models.folded.layout import Layout, fold_weights, lay_out, q_totals, write_weights
 from ktkit.models.folded.recurrence import Recurrence, schedule
+from ktkit.models.layers import TIME_BUCKETS, known_items, mean_of_skills, time_bucket
 from ktkit.models.neural import Network, NeuralModel, NeuralSettings, TensorState
 
-TIME_BUCKETS = 56
 # Added to the forget gate's input, this makes the gate exactly 1.
 HOLD = 1e4
 
@@ -31,12 +33,6 @@ class LpktSettings(NeuralSettings):
     """Divide a read by the sum of q, so that its size does not grow with the number of skills."""
     item_dropout: float = Field(0.1, ge=0, lt=1)
     """How often training hides an item, which teaches the fallback for unseen ones."""
-
-
-def time_bucket(seconds: np.ndarray) -> np.ndarray:
-    """Two buckets for each doubling, and bucket 0 for an unknown time."""
-    buckets = 1 + np.minimum(2 * np.log2(1 + np.maximum(seconds, 0)), TIME_BUCKETS - 2)
-    return np.nan_to_num(buckets).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -73,11 +69,8 @@ class LpktNetwork(Network):
         self.durations = nn.Embedding.from_pretrained(torch.zeros(TIME_BUCKETS, size), False, padding_idx=0)
         self.gaps = nn.Embedding.from_pretrained(torch.zeros(TIME_BUCKETS, size), False, padding_idx=0)
 
-    def tensor(self, array: np.ndarray) -> Tensor:
-        dtype = self.items.dtype if array.dtype.kind in "fb" else torch.int64
-        return torch.as_tensor(array, dtype=dtype, device=self.items.device)
-
     def start(self, students: int) -> TensorState:
+        """`met` holds one more than the skill code of each row after the first, so that zero pads it."""
         return {
             "rows": self.start_row.expand(students, 1, -1),
             "met": self.tensor(np.zeros((students, 0), dtype=int)),
@@ -90,7 +83,7 @@ class LpktNetwork(Network):
 
     def trace(self, batch: Batch, state: TensorState, read_after: bool = False) -> Trace:
         size, floor = self.settings.state_size, self.settings.q_floor
-        layout = lay_out(batch, state["met"].cpu().numpy(), self.skill_codes)
+        layout = lay_out(batch, state["met"].cpu().numpy() - 1, self.skill_codes)
         steps = layout.student, layout.time
         teaches = self.tensor(batch.correct[steps] != BLANK)[:, None]
         item = self._embed_items(batch.item[steps], layout.skills)
@@ -135,7 +128,7 @@ class LpktNetwork(Network):
         met[layout.row_student, layout.row_slot] = layout.row_skill
         padded_rows = rows.new_zeros(*met.shape, size)
         padded_rows[layout.row_student, layout.row_slot] = rows
-        new_state = {"rows": padded_rows, "met": self.tensor(met[:, 1:]), "learning": earlier[latest[:, -1]]}
+        new_state = {"rows": padded_rows, "met": self.tensor(met[:, 1:] + 1), "learning": earlier[latest[:, -1]]}
         return Trace(layout, item, before, after, probabilities, new_state)
 
     def probability(self, item: Tensor, knowledge: Tensor) -> Tensor:
@@ -155,7 +148,7 @@ class LpktNetwork(Network):
         floor = self.settings.q_floor
         total = floor * self.skill_codes + 1 - floor if self.settings.normalise_read else 1
         students = []
-        for rows, met in zip(state["rows"], state["met"], strict=True):
+        for rows, met in zip(state["rows"], state["met"] - 1, strict=True):
             # Padding lands on the extra last entry.
             slot = met.new_zeros(self.skill_codes + 1).index_put((met,), self.tensor(np.arange(1, len(rows))))
             knowledge = self.readable(rows[slot[:-1]])
@@ -165,17 +158,8 @@ class LpktNetwork(Network):
 
     def _embed_items(self, item: np.ndarray, skills: np.ndarray) -> Tensor:
         """e_t: the mean of the skills' vectors, plus the item's own where the item is known."""
-        present = skills != NO_SKILL
-        fallback = functional.embedding_bag(
-            self.tensor(skills * present),
-            self.skills,
-            mode="sum",
-            per_sample_weights=self.tensor(present / present.sum(axis=1, keepdims=True)),
-        )
-        known = self.tensor(item != UNKNOWN)
-        if self.training:
-            known = known * (torch.rand_like(known) >= self.settings.item_dropout)
-        return fallback.addcmul(self.items.index_select(0, self.tensor(item)), known[:, None])
+        known = known_items(item, self.settings.item_dropout * self.training, self.items.device)
+        return mean_of_skills(self.skills, skills) + self.items.index_select(0, self.tensor(item)) * known
 
     def _learning(self, item: Tensor, duration: np.ndarray, correct: np.ndarray) -> Tensor:
         """Eq. 10. The answer's vector repeats its outcome, so its part is a sum of columns."""
@@ -196,7 +180,18 @@ def _latest_learning(batch: Batch, layout: Layout) -> np.ndarray:
     return np.maximum.accumulate(index, axis=1)
 
 
-class Lpkt(NeuralModel[LpktSettings, LpktNetwork]):
+S = TypeVar("S", bound=LpktSettings)
+N = TypeVar("N", bound=LpktNetwork)
+
+
+class FoldedModel(NeuralModel[S, N]):
+    def mastery(self, state: State) -> np.ndarray:
+        """Asking about every skill would unfold them all."""
+        with self.inferring():
+            return self.network.mastery(self.to_tensors(state)).cpu().numpy()
+
+
+class Lpkt(FoldedModel[LpktSettings, LpktNetwork]):
     settings_type = LpktSettings
 
     def build(self) -> LpktNetwork:

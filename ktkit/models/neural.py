@@ -1,7 +1,8 @@
 """What every model built on torch shares: its device, its weights and the way it is trained."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -37,8 +38,10 @@ class Network(nn.Module):
     @abstractmethod
     def forward(self, batch: Batch, state: TensorState) -> tuple[Tensor, TensorState]: ...
 
-    @abstractmethod
-    def mastery(self, state: TensorState) -> Tensor: ...
+    def tensor(self, array: np.ndarray) -> Tensor:
+        weight = next(self.parameters())
+        dtype = weight.dtype if array.dtype.kind in "fb" else torch.int64
+        return torch.as_tensor(array, dtype=dtype, device=weight.device)
 
 
 def cross_entropy(probabilities: Tensor, labels: np.ndarray) -> Tensor:
@@ -52,10 +55,38 @@ S = TypeVar("S", bound=NeuralSettings)
 N = TypeVar("N", bound=Network)
 
 
-class NeuralModel(Model[S], Generic[S, N]):
+class TorchModel(Model[S]):
+    network: nn.Module
+
     def __init__(self, settings: S, vocabulary: Vocabulary, run: Run) -> None:
         super().__init__(settings, vocabulary, run)
         self.device = choose_device(run.device)
+
+    @contextmanager
+    def inferring(self) -> Iterator[None]:
+        with torch.inference_mode(), threads(self.run.jobs):
+            yield
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return _to_arrays(self.network.state_dict())
+
+    def restore(self, arrays: dict[str, np.ndarray]) -> None:
+        try:
+            self.network.load_state_dict(self.to_tensors(arrays))
+        except RuntimeError as error:
+            raise ValueError(error) from None
+
+    def to_tensors(self, arrays: dict[str, np.ndarray]) -> TensorState:
+        return {name: torch.as_tensor(array, device=self.device) for name, array in arrays.items()}
+
+
+class NeuralModel(TorchModel[S], Generic[S, N]):
+    """A model that is one network, built from the settings and the vocabulary alone."""
+
+    network: N
+
+    def __init__(self, settings: S, vocabulary: Vocabulary, run: Run) -> None:
+        super().__init__(settings, vocabulary, run)
         with seeded(run.seed, self.device):
             self.network = self.build().to(self.device).eval()
 
@@ -98,25 +129,9 @@ class NeuralModel(Model[S], Generic[S, N]):
         return _to_arrays(self.network.start(students))
 
     def predict(self, batch: Batch, state: State) -> tuple[np.ndarray, State]:
-        with torch.inference_mode(), threads(self.run.jobs):
-            probabilities, after = self.network(batch, self._to_tensors(state))
+        with self.inferring():
+            probabilities, after = self.network(batch, self.to_tensors(state))
         return probabilities.cpu().numpy(), _to_arrays(after)
-
-    def mastery(self, state: State) -> np.ndarray:
-        with torch.inference_mode(), threads(self.run.jobs):
-            return self.network.mastery(self._to_tensors(state)).cpu().numpy()
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return _to_arrays(self.network.state_dict())
-
-    def restore(self, arrays: dict[str, np.ndarray]) -> None:
-        try:
-            self.network.load_state_dict(self._to_tensors(arrays))
-        except RuntimeError as error:
-            raise ValueError(error) from None
-
-    def _to_tensors(self, arrays: dict[str, np.ndarray]) -> TensorState:
-        return {name: torch.as_tensor(array, device=self.device) for name, array in arrays.items()}
 
 
 def _to_arrays(tensors: TensorState) -> dict[str, np.ndarray]:

@@ -16,8 +16,8 @@ from ktkit.data.histories import BLANK, Histories
 from ktkit.data.vocabulary import UNKNOWN, Vocabulary
 from ktkit.models.base import Inputs, Need
 from ktkit.models.folded.layout import Layout, neighbour_weights
-from ktkit.models.lpkt import LpktNetwork, LpktSettings, Trace
-from ktkit.models.neural import Losses, NeuralModel, cross_entropy
+from ktkit.models.lpkt import FoldedModel, LpktNetwork, LpktSettings, Trace
+from ktkit.models.neural import Losses, cross_entropy
 
 
 class TlpktPinnSettings(LpktSettings):
@@ -103,7 +103,7 @@ class TlpktPinnNetwork(LpktNetwork):
         return (weights * (mean - self.tensor(np.nan_to_num(ability))).square()).sum()
 
 
-class TlpktPinn(NeuralModel[TlpktPinnSettings, TlpktPinnNetwork]):
+class TlpktPinn(FoldedModel[TlpktPinnSettings, TlpktPinnNetwork]):
     settings_type = TlpktPinnSettings
     ablations: ClassVar[dict[str, dict[str, Any]]] = {
         "lpkt-pinn": {"use_graph": False},

@@ -1,7 +1,9 @@
 """A trained model with its provenance, and its self-contained NPZ file."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+
+import numpy as np
 
 from ktkit.artifacts.arrays import pack_text, parse_arrays, write_arrays
 from ktkit.artifacts.files import PathLike, read_source
@@ -12,7 +14,7 @@ from ktkit.data.vocabulary import Vocabulary
 from ktkit.errors import InputError
 from ktkit.fitting.run import Run
 from ktkit.models.base import Model
-from ktkit.models.registry import MODELS, model_type
+from ktkit.models.registry import MODELS, is_model_name, model_type
 
 
 @dataclass(frozen=True)
@@ -24,16 +26,26 @@ class TrainedModel:
     def name(self) -> str:
         return self.provenance.options["model"]
 
+    @property
+    def inputs(self) -> list[str]:
+        """The optional inputs that its training answers had."""
+        return self.provenance.summary["optional_inputs"]
+
     def digest(self) -> str:
-        """A hash of all that was learned."""
-        return hash_bytes(b"".join(array.tobytes() for array in self.model.arrays().values()))
+        """A hash of its settings and all that it learned."""
+        learned = b"".join(array.tobytes() for _, array in sorted(self._arrays().items()))
+        return hash_bytes(json.dumps(self.provenance.options["settings"], sort_keys=True).encode() + learned)
 
     def save(self, path: PathLike) -> None:
-        vocabulary = pack_text(json.dumps(asdict(self.model.vocabulary)))
-        write_arrays(self.model.arrays() | {"vocabulary": vocabulary}, self.provenance, path)
+        write_arrays(self._arrays(), self.provenance, path)
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        arrays = {name: np.asarray(values) for name, values in self.model.arrays().items()}
+        return arrays | {"vocabulary": pack_text(json.dumps(vars(self.model.vocabulary)))}
 
 
-def load_model(path: PathLike, *, device: str = "auto", jobs: int = 1) -> TrainedModel:
+def load_model(path: PathLike, *, code: str | None = None, device: str = "auto", jobs: int = 1) -> TrainedModel:
+    """A file never decides what code runs, so a model of your own needs its `code`, as FILE.py:Class."""
     source = read_source(path)
     if not source.is_zip:
         require_kind(provenance_of(parse_parquet(source)) if source.is_parquet else None, "model", source.name)
@@ -41,7 +53,11 @@ def load_model(path: PathLike, *, device: str = "auto", jobs: int = 1) -> Traine
     arrays, provenance = parse_arrays(source)
     require_kind(provenance, "model", source.name)
     if (name := provenance.options.get("model")) not in MODELS:
-        raise InputError(f"{source.name} holds the model {name!r}, which this ktkit lacks. Upgrade ktkit.")
+        if not is_model_name(str(name)):
+            raise InputError(f"{source.name} holds the model {name!r}, which this ktkit lacks. Upgrade ktkit.")
+        if code is None:
+            raise InputError(f"{source.name} was trained as {name}. If you trust that code, name it with --code.")
+        name = code
     run = Run.resolve({"seed": provenance.seed, "device": device, "jobs": jobs})
     kind = model_type(name)
     try:

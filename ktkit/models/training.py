@@ -3,30 +3,31 @@
 import logging
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ktkit.ability.estimation import estimate_ability
 from ktkit.ability.table import check_ability
+from ktkit.artifacts.files import PathLike
 from ktkit.artifacts.fitted_on import fitted_rows, record_fit
-from ktkit.artifacts.hashing import hash_table
+from ktkit.artifacts.hashing import hash_bytes, hash_table
 from ktkit.artifacts.provenance import KINDS, Provenance, provenance_of
 from ktkit.causality.graph import ENDS, check_graph
 from ktkit.causality.mining import MAX_GRAPH_SKILLS, mine_causality
 from ktkit.data.answers import check_answers
 from ktkit.data.folds import describe_fit, split_validation, training_answers
-from ktkit.data.histories import Histories
+from ktkit.data.histories import Histories, optional_inputs, times_are_shown
 from ktkit.data.vocabulary import UNKNOWN, Vocabulary
-from ktkit.errors import InputError, UsageError
+from ktkit.errors import InputError
+from ktkit.fitting.checkpoint import Checkpoint
 from ktkit.fitting.run import Run
 from ktkit.models.base import Inputs
-from ktkit.models.registry import DEFAULT_MODEL, model_type
+from ktkit.models.registry import DEFAULT_MODEL, model_type, source_files
 from ktkit.models.trained import TrainedModel
 
 log = logging.getLogger(__name__)
-
-TIME_COLUMNS = ("timestamp", "duration")
 
 
 def train(
@@ -37,11 +38,15 @@ def train(
     graph: pd.DataFrame | None = None,
     ability: pd.DataFrame | None = None,
     settings: Mapping[str, Any] | None = None,
+    checkpoint: PathLike | None = None,
     seed: int = 0,
     device: str = "auto",
     jobs: int = 1,
 ) -> TrainedModel:
-    """Fit a model on the students outside `test_fold`. It fits the graph or abilities that it needs and lacks."""
+    """Fit a model on the students outside `test_fold`. It fits the graph or abilities that it needs and lacks.
+
+    A neural model keeps each epoch in `checkpoint`, and a run with the same data and settings goes on from there.
+    """
     run = Run.resolve({"seed": seed, "device": device, "jobs": jobs})
     answers = check_answers(answers)
     training = training_answers(answers, test_fold)
@@ -52,14 +57,22 @@ def train(
     if ability is not None:
         given["ability"] = check_ability(ability)
         _match_students(given["ability"], training)
-    inherited, unknown = _vet_inputs(given, answers, test_fold)
+    _refuse_leaks(given, answers, test_fold)
 
     kind = model_type(model)
     resolved = kind.settings_type.resolve(settings)
-    if unused := given.keys() - resolved.needs():
-        raise UsageError(f"{model} takes no {min(unused)} with these settings. Leave out --{min(unused)}.")
+    for name in sorted(given.keys() - resolved.takes()):
+        log.warning("%s takes no %s with these settings, so --%s is unused.", model, name, name)
+        del given[name]
+    origins = {name: provenance_of(table) for name, table in given.items()}
+    unknown = [name for name, origin in origins.items() if origin is None or origin.unknown]
+    for name in unknown:
+        log.warning("The %s is of unknown provenance: it may have been fitted on test students.", name)
+    options = {"model": model, "test_fold": test_fold, "settings": resolved.model_dump()}
+    hashes = {name: hash_table(table) for name, table in ({"data": answers} | given).items()}
     parts = split_validation(training, resolved.validation_share, run.seed)
-    vocabulary = Vocabulary.of(parts[0])
+    learned_from = training if kind.learns_from_validation else parts[0]
+    vocabulary = Vocabulary.of(learned_from)
     fitted = kind(resolved, vocabulary, run)
 
     started = time.perf_counter()
@@ -68,45 +81,46 @@ def train(
         inputs["graph"] = _own_graph(training, run)
     if "ability" in resolved.needs() - given.keys():
         inputs["ability"] = estimate_ability(training, seed=run.seed, jobs=run.jobs).ability
+    kept = None if checkpoint is None else Checkpoint(Path(checkpoint), run_key(model, answers, options, hashes, seed))
+    histories = Histories.of(learned_from, vocabulary)
+    validation = Histories.of(parts[1], vocabulary) if resolved.validation_share else histories
     with run.limit_threads():
-        figures = fitted.fit(Histories.of(parts[0], vocabulary), Histories.of(parts[1], vocabulary), Inputs(**inputs))
+        figures = fitted.fit(histories, validation, Inputs(**inputs, checkpoint=kept))
 
     summary = describe_fit(training, test_fold) | {
-        "validation_students": parts[1]["student"].nunique(),
-        "time_inputs": [name for name in TIME_COLUMNS if name in training and training[name].notna().any()],
+        "validation_students": len(validation.students) if resolved.validation_share else 0,
+        "optional_inputs": optional_inputs(training),
         "train_seconds": time.perf_counter() - started,
+        "figures": figures or {},
     }
     provenance = Provenance(
         kind="model",
-        options={"model": model, "test_fold": test_fold, "settings": resolved.model_dump()},
+        options=options,
         seed=run.seed,
-        inputs={name: hash_table(table) for name, table in ({"data": answers} | given).items()},
-        summary=summary | {"figures": figures},
-        fitted_on=record_fit(training, inherited),
+        inputs=hashes,
+        summary=summary,
+        fitted_on=record_fit(training, [origin.fitted_on for origin in origins.values() if origin]),
         unknown=unknown,
     )
     return TrainedModel(fitted, provenance)
 
 
-def _vet_inputs(
-    given: dict[str, pd.DataFrame], answers: pd.DataFrame, test_fold: int | None
-) -> tuple[list[str], list[str]]:
-    """The records of what the inputs were fitted on, and the inputs that cannot say."""
-    records, unknown = [], []
+def run_key(model: str, answers: pd.DataFrame, *parts: object) -> str:
+    """A hash of all that decides a fit, its code included, so that nothing stale is ever reused."""
+    code = b"\0".join(path.read_bytes() for path in source_files(model))
+    return hash_bytes(repr([model, times_are_shown(answers), parts]).encode() + code)
+
+
+def _refuse_leaks(given: dict[str, pd.DataFrame], answers: pd.DataFrame, test_fold: int | None) -> None:
     for name, table in given.items():
-        provenance = provenance_of(table)
-        if provenance is None or provenance.unknown:
-            log.warning("The %s is of unknown provenance: it may have been fitted on test students.", name)
-            unknown.append(name)
+        if test_fold is None or (origin := provenance_of(table)) is None:
             continue
-        leaked = answers["student"][fitted_rows(provenance.fitted_on, answers) & (answers["fold"] == test_fold)]
+        leaked = answers["student"][fitted_rows(origin.fitted_on, answers) & (answers["fold"] == test_fold)]
         if len(leaked):
             raise InputError(
                 f"--{name} was fitted on {leaked.nunique():,} students of test fold {test_fold}, which would leak. "
                 f"Make it with `ktkit {KINDS[name][1]} --test-fold {test_fold}`, or leave it out."
             )
-        records.append(provenance.fitted_on)
-    return records, unknown
 
 
 def _match_skills(graph: pd.DataFrame, vocabulary: Vocabulary) -> None:

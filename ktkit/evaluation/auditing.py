@@ -1,0 +1,46 @@
+"""Checking a model and its data for the leaks that inflate scores."""
+
+import pandas as pd
+
+from ktkit.artifacts.fitted_on import fitted_rows
+from ktkit.data.answers import answered, check_answers
+from ktkit.evaluation.copies import copied_rows, copied_students
+from ktkit.evaluation.look_ahead import PROBES, TOLERANCE, look_ahead
+from ktkit.fitting.run import Run
+from ktkit.models.trained import TrainedModel
+
+PASSED, FINDING, UNCHECKED = "passed", "finding", "unchecked"
+
+
+def audit(answers: pd.DataFrame, model: TrainedModel, *, test_fold: int | None = None, seed: int = 0) -> pd.DataFrame:
+    """One row for each `check`, with its `result` (passed, finding or unchecked) and the `detail`.
+
+    `test_fold` is the fold that scores come from. By default it is the one that the model held out.
+    """
+    answers = check_answers(answers)
+    test_fold = model.provenance.options["test_fold"] if test_fold is None else test_fold
+    rows = [("overlap", *_overlap(answered(answers), model, test_fold))]
+    rows.insert(0, ("look-ahead", *_look_ahead(answers, model, Run.resolve({"seed": seed}).seed)))
+    for check, finding in (("copied rows", copied_rows(answers)), ("copied students", copied_students(answers))):
+        rows.append((check, FINDING, finding) if finding else (check, PASSED, "None were found."))
+    return pd.DataFrame(rows, columns=["check", "result", "detail"])
+
+
+def _look_ahead(answers: pd.DataFrame, model: TrainedModel, seed: int) -> tuple[str, str]:
+    moves = dict(look_ahead(answers, model, seed))
+    if (noise := moves.pop("nothing")) > TOLERANCE:
+        return FINDING, f"The same answers got predictions up to {noise:.4f} apart, which would hide any look-ahead."
+    if leaks := [f"{what} (by up to {move:.4f})" for what, move in moves.items() if move > TOLERANCE]:
+        return FINDING, f"Predictions depend on {', and on '.join(leaks)}."
+    return PASSED, f"At {PROBES} answers, no prediction moved with {', '.join(moves)}."
+
+
+def _overlap(answers: pd.DataFrame, model: TrainedModel, test_fold: int | None) -> tuple[str, str]:
+    fitted = fitted_rows(model.provenance.fitted_on, answers)
+    if fitted.all():
+        return FINDING, "The model was fitted on all of these answers. Hold some out with `ktkit train --test-fold`."
+    if (leaked := fitted & (answers["fold"] == test_fold)).any():
+        return FINDING, f"The model or its inputs were fitted on {leaked.sum():,} answers of test fold {test_fold}."
+    if unknown := model.provenance.unknown:
+        return UNCHECKED, f"The model's {' and '.join(unknown)} cannot say what they were fitted on."
+    return PASSED, f"{(~fitted).sum():,} answers are new to the model and its inputs, and only those are scored."

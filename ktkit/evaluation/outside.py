@@ -1,0 +1,43 @@
+"""Another tool's predictions, matched to the rows that are scored."""
+
+import numpy as np
+import pandas as pd
+
+from ktkit.artifacts.files import PathLike, read_source
+from ktkit.artifacts.provenance import provenance_of, require_kind
+from ktkit.artifacts.tables import parse_table
+from ktkit.data.cells import named_columns
+from ktkit.errors import InputError
+
+COLUMNS = ("student", "position", "probability")
+
+
+def read_predictions(path: PathLike) -> pd.DataFrame:
+    return parse_table(read_source(path), "predictions", COLUMNS)
+
+
+def match_predictions(table: pd.DataFrame, name: str, answers: pd.DataFrame, scored: np.ndarray) -> np.ndarray:
+    """A probability for each scored row of `answers`. Its `item` and `correct`, if it has them, must agree."""
+    where = f"--predictions {name}"
+    require_kind(provenance_of(table), "predictions", where)
+    table = table if table.index.is_unique else table.reset_index(drop=True)
+    columns = named_columns(table, where, COLUMNS, ("item", "correct"))
+    keys = pd.DataFrame({"student": columns["student"].names(), "position": columns["position"].numbers()})
+    columns["position"].refuse(keys.duplicated(), "is predicted twice for its student. Keep one row for each answer.")
+    probability = columns["probability"].numbers()
+    columns["probability"].refuse(probability.lt(0) | probability.gt(1), "is not a probability.")
+
+    wanted = answers[scored]
+    found = pd.MultiIndex.from_frame(keys).get_indexer([*zip(wanted["student"], wanted["position"], strict=True)])
+    matched = np.append(probability, np.nan)[found]
+    if (missing := np.isnan(matched)).any():
+        first = wanted.iloc[missing.argmax()]
+        raise InputError(
+            f"{where} lacks {missing.sum():,} of the {len(wanted):,} scored answers, such as position "
+            f"{first['position']} of student {first['student']!r}. Add them, or choose folds with --test-fold."
+        )
+    for role in columns.keys() & {"item", "correct"}:
+        theirs = (columns[role].text() if role == "item" else columns[role].scores()).iloc[found]
+        differs = theirs.notna() & (theirs != wanted[role].to_numpy())
+        columns[role].refuse(differs, "is not what the data has at this position. Count positions from 0, as it does.")
+    return matched

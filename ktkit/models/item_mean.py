@@ -1,0 +1,20 @@
+"""The floor for any model: each item's rate among training students, whoever answers it."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from ktkit.data.batches import Batch
+from ktkit.data.histories import Histories
+from ktkit.models.base import Inputs, Model, ModelSettings, State
+from ktkit.models.rates import Rates
+
+
+class ItemMean(Model[ModelSettings]):
+    def fit(self, training: Histories, validation: Histories, inputs: Inputs) -> dict[str, Any]:
+        self.learned = asdict(Rates.of(training, self.vocabulary))
+        return {}
+
+    def predict(self, batch: Batch, state: State) -> tuple[np.ndarray, State]:
+        return Rates(**self.learned).expect(batch.item, batch.skills).item_rate, state

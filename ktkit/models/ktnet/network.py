@@ -1,0 +1,72 @@
+"""One of ktnet's networks: an LSTM over answers, and a head that joins its state with the next question."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from ktkit.models.ktnet.peers import FEATURES, OFFSET
+from ktkit.models.ktnet.record import AFTERMATH_FEATURES, SURPLUS
+from ktkit.models.layers import Recurrent, drop_units, look_up, mean_of_skills, table
+from ktkit.models.neural import NeuralSettings
+
+# Question vectors are small, for the sake of the optimiser. This brings them to the scale of other inputs.
+QUESTION_SCALE = 3
+
+
+class KtnetSettings(NeuralSettings):
+    state_size: int = Field(96, ge=1, le=4096)
+    item_size: int = Field(64, ge=1, le=4096)
+    head_size: int = Field(128, ge=1, le=4096)
+    dropout: float = Field(0.2, ge=0, lt=1)
+    item_dropout: float = Field(0.25, ge=0, lt=1)
+    half_trust: float = Field(100, gt=0)
+    """An item's own vector counts half when training had this many answers to it."""
+    learning_rate: float = Field(0.004, gt=0)
+    weight_decay: float = Field(0.1, ge=0)
+    networks: int = Field(4, ge=1, le=64)
+    """The most networks whose predictions are averaged."""
+    budget: float = Field(8e6, ge=0)
+    """A further network is trained only if all of them then pass over no more than this many answers."""
+
+
+class Steps(NamedTuple):
+    """A batch as every network takes it."""
+
+    item_row: np.ndarray
+    skills: np.ndarray
+    teaches: np.ndarray
+    trust: Tensor
+    features: Tensor
+    aftermath: Tensor
+
+
+class KtnetNetwork(nn.Module):
+    def __init__(self, settings: KtnetSettings, item_rows: int, skill_codes: int) -> None:
+        super().__init__()
+        self.settings, size = settings, settings.item_size
+        self.items, self.skills = table(item_rows, size, 0.03), table(skill_codes, size)
+        self.context = nn.Linear(FEATURES + AFTERMATH_FEATURES, size)
+        self.recurrent = Recurrent(2 * size, settings.state_size)
+        self.match = nn.Linear(settings.state_size, size)
+        self.hidden = nn.Linear(settings.state_size + 2 * size + FEATURES, settings.head_size)
+        self.output, self.shortcut = nn.Linear(settings.head_size, 1), nn.Linear(FEATURES, 1, bias=False)
+        nn.init.zeros_(self.shortcut.weight)
+
+    def forward(self, steps: Steps, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """The log-odds of a right answer at each step, and the memory after the last."""
+        trust, features, dropout = steps.trust, steps.features, self.settings.dropout * self.training
+        if self.training:
+            trust = trust * (torch.rand_like(trust) >= self.settings.item_dropout)
+        question = mean_of_skills(self.skills, steps.skills).addcmul(look_up(self.items, steps.item_row), trust)
+        scaled = question * QUESTION_SCALE
+        context = (question + self.context(torch.cat([features, steps.aftermath], dim=-1))).tanh()
+        inputs = torch.cat([context, scaled * steps.aftermath[..., SURPLUS, None]], dim=-1)
+        knowledge, memory = self.recurrent(drop_units(inputs, dropout), steps.teaches, memory)
+        knowledge = drop_units(knowledge, dropout)
+        match = self.match(knowledge) * scaled
+        hidden = self.hidden(torch.cat([knowledge, scaled, match, features], dim=-1)).relu()
+        correction = (self.output(hidden) + self.shortcut(features))[..., 0] + match.sum(dim=-1) / QUESTION_SCALE
+        return features[..., OFFSET] + correction, memory

@@ -1,0 +1,42 @@
+"""DKT with item ids (Sonkar et al., 2020).
+
+An item's vectors are its skills' plus its own. Weight decay on its own then does the work of the paper's
+Laplacian penalty, which draws the items of a skill together, and an unseen item falls back to its skills.
+"""
+
+import numpy as np
+from pydantic import Field
+from torch import Tensor
+
+from ktkit.data.batches import Batch
+from ktkit.data.vocabulary import Vocabulary
+from ktkit.models.dkt import DktNetwork, DktSettings
+from ktkit.models.layers import known_items, look_up, table
+from ktkit.models.neural import NeuralModel
+
+
+class QdktSettings(DktSettings):
+    item_dropout: float = Field(0.1, ge=0, lt=1)
+    learning_rate: float = Field(0.003, gt=0)
+
+
+class QdktNetwork(DktNetwork):
+    settings: QdktSettings
+
+    def __init__(self, settings: QdktSettings, vocabulary: Vocabulary) -> None:
+        super().__init__(settings, vocabulary)
+        self.item_interactions = table(2 * vocabulary.item_codes, settings.item_size, 0.01)
+        self.item_outputs = table(vocabulary.item_codes, settings.state_size + 1, 0.01)
+
+    def embed(self, batch: Batch, right: np.ndarray) -> tuple[Tensor, Tensor]:
+        inputs, outputs = super().embed(batch, right)
+        known = known_items(batch.item, self.settings.item_dropout * self.training, inputs.device)
+        own_inputs = look_up(self.item_interactions, 2 * batch.item + right)
+        return inputs + own_inputs * known, outputs + look_up(self.item_outputs, batch.item) * known
+
+
+class Qdkt(NeuralModel[QdktSettings, QdktNetwork]):
+    settings_type = QdktSettings
+
+    def build(self) -> QdktNetwork:
+        return QdktNetwork(self.settings, self.vocabulary)

@@ -1,0 +1,1 @@
+"""Predicting for live students, from a state that is saved between runs."""

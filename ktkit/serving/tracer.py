@@ -1,0 +1,184 @@
+"""Following students as their answers arrive, at a cost that does not grow with their histories."""
+
+import math
+import unicodedata
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ktkit.artifacts.arrays import parse_arrays, write_arrays
+from ktkit.artifacts.files import PathLike, read_source
+from ktkit.artifacts.hashing import hash_bytes, hash_column, hash_texts
+from ktkit.artifacts.provenance import Provenance, require_kind, wrong_kind
+from ktkit.data.answers import check_answers
+from ktkit.data.batches import Batch
+from ktkit.data.histories import BLANK, SHOWN, epoch_seconds, item_keys
+from ktkit.data.vocabulary import UNKNOWN
+from ktkit.errors import InputError
+from ktkit.models import prediction
+from ktkit.models.tracing import COHORT, trace
+from ktkit.models.trained import TrainedModel
+from ktkit.serving.records import Record, fingerprint, pack_records, stack_states, unpack_records
+from ktkit.serving.repeats import Arrival, Repeat, find_repeats
+
+
+class Tracer:
+    """A model, and its state for every student that it has been told of."""
+
+    def __init__(self, model: TrainedModel) -> None:
+        self.model = model
+        self.records: dict[str, Record] = {}
+        self._files_fed: list[str] = []
+        vocabulary = model.model.vocabulary
+        self._item_codes, self._skill_codes = (
+            {name: code for code, name in enumerate(names, start=1)} for names in (vocabulary.items, vocabulary.skills)
+        )
+
+    @classmethod
+    def load(cls, path: PathLike, model: TrainedModel) -> Self:
+        source = read_source(path)
+        if not source.is_zip:
+            raise wrong_kind(source.name, "not an NPZ file", "state")
+        arrays, provenance = parse_arrays(source)
+        require_kind(provenance, "state", source.name)
+        if provenance.inputs["model"] != model.digest():
+            raise InputError(
+                f"{source.name} is the state of another model. Build one for this model, in a new file: "
+                "`ktkit predict ALL_ANSWERS --model MODEL --state NEW_FILE`."
+            )
+        tracer = cls(model)
+        tracer.records, tracer._files_fed = unpack_records(arrays), provenance.summary["files_fed"]
+        return tracer
+
+    def save(self, path: PathLike) -> None:
+        provenance = Provenance(
+            kind="state",
+            options=self.model.provenance.options,
+            seed=self.model.provenance.seed,
+            inputs={"model": self.model.digest()},
+            summary={"students": len(self.records), "files_fed": self._files_fed},
+        )
+        write_arrays(pack_records(self.records), provenance, path)
+
+    def step(
+        self,
+        student: str,
+        item: str,
+        skills: str | Iterable[str] = (),
+        correct: int | None = None,
+        *,
+        timestamp: datetime | None = None,
+        duration: float = math.nan,
+        hints: float = math.nan,
+        attempts: float = math.nan,
+    ) -> float:
+        """The chance of a right answer. With `correct`, the answer is then taken in; without, nothing changes."""
+        if correct not in (None, 0, 1):
+            raise InputError(f"correct={correct!r} is not 0, 1 or None.")
+        student, item, inputs = str(student), str(item), self.model.inputs
+        record = self._record(student)
+        time = (timestamp if timestamp.tzinfo else timestamp.replace(tzinfo=UTC)).timestamp() if timestamp else math.nan
+        if (elapsed := time - record.last_time) < 0:
+            raise InputError(f"{timestamp} is before the last answer of student {student!r}. Give answers in order.")
+        names = [skills] if isinstance(skills, str) else skills
+        codes = {self._skill_codes.get(unicodedata.normalize("NFC", str(name)), UNKNOWN) for name in names} - {UNKNOWN}
+        told = {"duration": duration, "hints": hints, "attempts": attempts, "timestamp": elapsed}
+        measures = [value if name in inputs and correct is not None else math.nan for name, value in told.items()]
+        key, outcome = item_keys(hash_texts([item])), np.array([BLANK if correct is None else correct], dtype=np.int8)
+        batch = Batch(
+            np.ones(1, dtype=int),
+            np.array([[self._item_codes.get(item, UNKNOWN)]], dtype=np.int32),
+            key[None],
+            np.array([[sorted(codes) or [UNKNOWN]]], dtype=np.int32),
+            outcome[None],
+            *np.array([*measures, elapsed if SHOWN in inputs else math.nan], dtype=np.float32)[:, None, None],
+        )
+        predicted, state = self.model.model.predict(batch, record.state)
+        if correct is not None:
+            record.state, record.last_time = state, record.last_time if math.isnan(time) else time
+            record.practice[[code - 1 for code in codes]] += 1
+            record.fingerprints.append(fingerprint(key, outcome, np.array([time]), np.array([duration]))[0])
+            record.probabilities.append(predicted.item())
+            self.records[student] = record
+        return predicted.item()
+
+    def feed(self, answers: pd.DataFrame) -> pd.DataFrame:
+        """Predict a table of answers and take them in. Positions continue, and rows taken in before count once."""
+        answers = check_answers(answers)
+        rows = answers.sort_values(["student", "position"], kind="stable")
+        spans, arrivals = _arrivals(rows)
+        file_hash = hash_bytes(repr([(name, new.fingerprints.tobytes()) for name, new in arrivals.items()]).encode())
+        repeats = find_repeats(self.records, arrivals, file_hash in self._files_fed)
+        records = {name: self._record(name) for name in spans}
+
+        position, probability, is_new = np.empty(len(rows), np.int32), np.empty(len(rows)), np.ones(len(rows), bool)
+        for name, span in spans.items():
+            start, count = repeats.get(name, Repeat())
+            old, new = slice(span.start, span.start + count), slice(span.start + count, span.stop)
+            position[old], is_new[old] = range(start, start + count), False
+            probability[old] = records[name].probabilities[start : start + count]
+            position[new] = len(records[name].fingerprints) + np.arange(new.stop - new.start)
+        if is_new.any():
+            probability[is_new] = self._advance(rows[is_new], records)
+        for name, arrival in arrivals.items():
+            count, record = repeats.get(name, Repeat()).rows, records[name]
+            record.fingerprints.extend(arrival.fingerprints[count:].tolist())
+            record.probabilities.extend(probability[spans[name]][count : len(arrival.fingerprints)].tolist())
+            record.last_time = np.fmax.reduce(arrival.times, initial=record.last_time)
+        self.records |= records
+        if arrivals and file_hash not in self._files_fed:
+            self._files_fed.append(file_hash)
+
+        back = np.argsort(rows.index)
+        repeated = {"repeated_rows": int((~is_new).sum())}
+        return prediction.predictions_table(
+            answers.assign(position=position[back]), self.model, probability[back], repeated
+        )
+
+    def mastery(self) -> pd.DataFrame:
+        """Every student's mastery of every skill."""
+        students = sorted(self.records)
+        records = [self.records[name] for name in students]
+        values = prediction.empty_mastery(len(students), self.model)
+        for start in range(0, len(records), COHORT):
+            states = [record.state for record in records[start : start + COHORT]]
+            values[start : start + COHORT] = self.model.model.mastery(stack_states(states))
+        return prediction.mastery_table(students, self.model, values, np.array([r.practice for r in records]), {})
+
+    def _record(self, student: str) -> Record:
+        if student in self.records:
+            return self.records[student]
+        return Record(self.model.model.start(1), np.zeros(len(self._skill_codes), dtype=np.int32))
+
+    def _advance(self, rows: pd.DataFrame, records: dict[str, Record]) -> np.ndarray:
+        moving = [records[name] for name in rows["student"].unique()]
+        histories = prediction.histories_for(rows, self.model, np.array([record.last_time for record in moving]))
+        steps = np.empty(len(histories.row))
+        # No record changes until every prediction has succeeded.
+        finished = list(
+            trace(self.model.model, histories, steps, lambda some: stack_states([moving[s].state for s in some]))
+        )
+        practice = prediction.count_practice(histories, len(self._skill_codes))
+        for students, state in finished:
+            for row, student in enumerate(students):
+                if histories.teaches[histories.bounds[student] : histories.bounds[student + 1]].any():
+                    moving[student].state = {name: part[row : row + 1].copy() for name, part in state.items()}
+                    moving[student].practice += practice[student]
+        return prediction.by_answer(histories, steps)
+
+
+def _arrivals(rows: pd.DataFrame) -> tuple[dict[str, slice], dict[str, Arrival]]:
+    """Each student's span of the sorted rows, and the part of it to be kept. Blanks at its end are questions."""
+    student, names = pd.factorize(rows["student"])
+    bounds = np.searchsorted(student, np.arange(len(names) + 1)).tolist()
+    outcome, unknown = rows["correct"].to_numpy(np.int8, na_value=BLANK), np.full(len(rows), np.nan)
+    times = np.where(outcome == BLANK, np.nan, epoch_seconds(rows["timestamp"])) if "timestamp" in rows else unknown
+    duration = rows["duration"].to_numpy(float, na_value=np.nan) if "duration" in rows else unknown
+    fingerprints = fingerprint(item_keys(hash_column(rows["item"])), outcome, times, duration)
+    ends = np.maximum.reduceat((outcome != BLANK) * np.arange(1, len(rows) + 1), bounds[:-1]).tolist()
+    spans = dict(zip(names.tolist(), map(slice, bounds, bounds[1:]), strict=True))
+    kept = {name: slice(span.start, end) for (name, span), end in zip(spans.items(), ends, strict=True) if end}
+    return spans, {name: Arrival(fingerprints[part], times[part]) for name, part in kept.items()}
