@@ -1,14 +1,12 @@
 """NPZ files: named arrays and a provenance header, with nothing pickled."""
 
-import zipfile
-import zlib
 from collections.abc import Mapping
 from io import BytesIO
 from typing import Any
 
 import numpy as np
 
-from ktkit.artifacts.files import PathLike, Source, atomic_write
+from ktkit.artifacts.files import PathLike, Source, atomic_write, damaged
 from ktkit.artifacts.provenance import KEY, Provenance, parse_provenance
 from ktkit.errors import InputError
 
@@ -27,11 +25,14 @@ def parse_arrays(source: Source) -> tuple[dict[str, np.ndarray], Provenance]:
     try:
         with np.load(BytesIO(source.content), allow_pickle=False) as archive:
             if KEY not in archive:
-                raise InputError(
-                    f"{source.name} is a zip archive or a workbook that ktkit did not write. "
-                    "Unpack it, or save the sheet as CSV."
-                )
-            arrays = dict(archive)
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, NotImplementedError):
-        raise InputError(f"{source.name} is cut short or damaged. Copy or make it again.") from None
-    return arrays, parse_provenance(arrays.pop(KEY).tobytes(), source.name)
+                raise InputError(f"{source.name} is a zip archive that ktkit did not write. Unpack it first.")
+            # The header comes first, since a newer version may hold what this one cannot read.
+            provenance = parse_provenance(archive[KEY].tobytes(), source.name)
+            # NumPy stops at the end of an array, which can be short of where its checksum is checked.
+            if archive.zip.testzip() is not None:
+                raise damaged(source.name)
+            return {name: archive[name].view() for name in archive if name != KEY}, provenance
+    except InputError:
+        raise
+    except Exception:  # A damaged archive can fail in zipfile, zlib, tokenize or NumPy, in many ways.
+        raise damaged(source.name) from None

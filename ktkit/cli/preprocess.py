@@ -3,15 +3,16 @@ from typing import Annotated, Any
 import typer
 
 from ktkit.cli.options import Json, Quiet, Seed, output_option
-from ktkit.cli.terminal import open_terminal
+from ktkit.cli.terminal import Terminal, open_terminal
+from ktkit.errors import UsageError
 
 DEFAULT_OUTPUT = "data.parquet"
 COUNTS = {
-    "rows_merged": "rows merged into an answer that they repeat or add a skill to",
-    "rows_dropped": "rows dropped by --min-answers",
+    "outcomes_in_words": "outcomes written as words",
     "blank_outcomes": "blank outcomes, to be predicted but never learned from or scored",
     "scores_judged": "scores judged right or wrong by full marks or --pass-mark",
     "answers_without_skill": "answers with no skill",
+    "answers_outside_q_matrix": "answers whose item is not in the Q-matrix",
     "negative_durations": "negative durations, now blank",
 }
 
@@ -22,24 +23,34 @@ def _column(holds: str) -> Any:
 
 def preprocess(
     context: typer.Context,
-    logs: Annotated[list[str], typer.Argument(metavar="LOG...", help="Delimited text or Parquet, or - for stdin.")],
+    logs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="LOG...", help="Text, JSON, workbooks, Parquet, archives or folders, or - for stdin."),
+    ] = None,
     output: Annotated[str | None, output_option(DEFAULT_OUTPUT)] = None,
+    format: Annotated[str | None, typer.Option(metavar="NAME", help="The format, if its header does not tell.")] = None,
+    download: Annotated[str | None, typer.Option(metavar="NAME", help="Fetch a public data set and read it.")] = None,
+    q_matrix: Annotated[str | None, typer.Option(metavar="FILE", help="A table of each item's skills.")] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")] = None,
     student: Annotated[str | None, _column("students")] = None,
     item: Annotated[str | None, _column("items")] = None,
     skill: Annotated[str | None, _column("skills")] = None,
+    skill_name: Annotated[str | None, _column("names to show skills by")] = None,
     correct: Annotated[str | None, _column("outcomes or scores")] = None,
     timestamp: Annotated[str | None, _column("times")] = None,
-    duration: Annotated[str | None, _column("seconds spent")] = None,
+    duration: Annotated[str | None, _column("time spent")] = None,
     order: Annotated[str | None, _column("numbers that order a student's answers")] = None,
     answer_id: Annotated[str | None, _column("ids shared by the rows of one answer")] = None,
     group: Annotated[str | None, _column("ids shared by answers submitted together")] = None,
     fold: Annotated[str | None, _column("folds")] = None,
     hints: Annotated[str | None, _column("hints used")] = None,
     attempts: Annotated[str | None, _column("attempts made")] = None,
-    time_is: Annotated[str, typer.Option(metavar="answered|shown", help="What a timestamp marks.")] = "answered",
+    time_is: Annotated[str | None, typer.Option(metavar="answered|shown", help="What a timestamp marks.")] = None,
     time_format: Annotated[str | None, typer.Option(help="s, ms, us, ns, excel, or a pattern: '%d/%m/%Y'.")] = None,
+    duration_unit: Annotated[str | None, typer.Option(metavar="ms|s|min", help="The unit of durations.")] = None,
     pass_mark: Annotated[float | None, typer.Option(metavar="X", help="The lowest score that is right.")] = None,
-    skill_separator: Annotated[str, typer.Option(help="What separates skills in a cell.")] = "|",
+    skill_separator: Annotated[str | None, typer.Option(help="What separates skills in a cell. Default: |")] = None,
+    require_skill: Annotated[bool, typer.Option("--require-skill", help="Drop answers with no skill.")] = False,
     min_answers: Annotated[int, typer.Option(metavar="N", help="Drop students with fewer answers.")] = 1,
     folds: Annotated[int, typer.Option(metavar="N", help="How many folds to make, if the log has none.")] = 5,
     seed: Seed = 0,
@@ -48,22 +59,48 @@ def preprocess(
 ) -> None:
     """Turn logs into the table of answers that other commands read.
 
-    Columns are found by their usual names. Give an option '' to ignore its column.
+    Known formats are recognised, and other logs' columns are found by their usual names.
+    Give an option '' to ignore its column.
     """
+    from ktkit.artifacts.files import check_paths
     from ktkit.artifacts.provenance import summary_of
     from ktkit.artifacts.tables import write_table
-    from ktkit.data import preprocessing
-    from ktkit.data.log import LogOptions
+    from ktkit.data import downloads
+    from ktkit.data.gathering import gather
+    from ktkit.data.options import LogOptions
+    from ktkit.data.preprocessing import build_answers
 
     with open_terminal(as_json, quiet) as terminal:
-        output = terminal.plan("data", DEFAULT_OUTPUT, output, logs)
-        answers = preprocessing.preprocess(logs, **{name: context.params[name] for name in LogOptions.model_fields})
+        if not logs and not download:
+            raise UsageError("Name a log, or a public data set with --download.")
+        options = LogOptions.resolve({name: context.params[name] for name in LogOptions.model_fields})
+        output = terminal.plan("data", DEFAULT_OUTPUT, output, [*(logs or []), q_matrix])
+        gathered = gather([*([downloads.download(download)] if download else []), *(logs or [])], options, q_matrix)
+        # Only now is it known which files in a folder are read.
+        check_paths(gathered.paths(), [output])
+        answers = build_answers(gathered, options)
         write_table(answers, output)
         summary = summary_of(answers)
-        terminal.say("Columns: " + ", ".join(f"{role} = {name}" for role, name in summary["columns"].items()))
-        terminal.say(
-            "Read {rows_read:,} rows: {answers:,} answers of {students:,} students, "
-            "on {items:,} items and {skills:,} skills.".format(**summary)
-        )
-        terminal.say_counts(summary, COUNTS)
+        _give_account(terminal, summary)
         terminal.finish(summary)
+
+
+def _give_account(terminal: Terminal, summary: dict[str, Any]) -> None:
+    times = f" Times are when an item was {summary['time_is']}." if "timestamp" in summary["columns"] else ""
+    terminal.say(f"Format: {summary['format']}.{times}")
+    terminal.say("Columns: " + ", ".join(f"{role} = {name}" for role, name in summary["columns"].items()))
+    for name in summary["files_skipped"]:
+        terminal.say(f"Not read: {name}")
+    account = [
+        (summary["rows_read"], "rows read" + (f" from {summary['logs']:,} logs" if summary["logs"] > 1 else "")),
+        (-summary["rows_merged"], "merged into an answer that they repeat or add a skill to"),
+        *((-count, f"dropped: {reason}") for reason, count in summary["dropped"].items()),
+        (
+            summary["answers"],
+            "answers kept: {students:,} students, {items:,} items, {skills:,} skills".format(**summary),
+        ),
+    ]
+    for count, meaning in account:
+        if count:
+            terminal.say(f"{count:>12,} {meaning}")
+    terminal.say_counts(summary, COUNTS)

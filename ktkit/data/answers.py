@@ -19,7 +19,10 @@ _JOINER = "\x1f"
 
 def skill_column(sets: list[list[str]], codes: np.ndarray) -> pd.arrays.ArrowExtensionArray:
     """The `skills` column whose row i holds `sets[codes[i]]`."""
-    return pd.arrays.ArrowExtensionArray(pa.array(sets, pa.list_(pa.string())).take(codes))
+    distinct = pa.array(sets, pa.list_(pa.string()))
+    # One Arrow array holds at most 2 GB of text.
+    parts = np.array_split(codes, len(codes) * distinct.nbytes // (len(sets) << 26 or 1) + 1)
+    return pd.arrays.ArrowExtensionArray(pa.chunked_array([distinct.take(part) for part in parts]))
 
 
 def factorize_skills(skills: pd.Series) -> tuple[list[list[str]], np.ndarray]:

@@ -8,13 +8,27 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ktkit.artifacts.delimited import plain_name
+from ktkit.artifacts.coded import Coded
+from ktkit.artifacts.sheets import plain_name
 from ktkit.errors import InputError
 
-BLANKS = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "\\n"]
+BLANKS = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "\\n"]
 RIGHT = ["true", "t", "yes", "y", "correct", "right", "pass", "vrai", "wahr"]
 WRONG = ["false", "f", "no", "n", "incorrect", "wrong", "fail", "faux", "falsch"]
 NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[+-]?[0-9]+)?"
+# Digits in threes, where the separator cannot be a decimal mark: 1 234, 1'234, 1,234.5, 1.234,5 and 1,234,567.
+GROUPED = {
+    r"[ \x{a0}\x{202f}']": r"[+-]?[0-9]{1,3}(?:[ \x{a0}\x{202f}'][0-9]{3})+(?:[.,][0-9]+)?",
+    ",": r"[+-]?[0-9]{1,3}(?:,[0-9]{3})+(?:,[0-9]{3}|\.[0-9]+)",
+    r"\.": r"[+-]?[0-9]{1,3}(?:\.[0-9]{3})+(?:\.[0-9]{3}|,[0-9]+)",
+}
+MAX_NAME_CHARACTERS = 10_000
+
+
+def matches(text: pd.Series, pattern: str) -> pd.Series:
+    """Which cells fit the pattern whole. A missing cell does not."""
+    fits = pc.match_substring_regex(pa.array(text), f"^(?:{pattern})$").fill_null(False)
+    return pd.Series(np.asarray(fits), index=text.index)
 
 
 @dataclass(frozen=True)
@@ -27,11 +41,9 @@ class Column:
     def refuse(self, bad: pd.Series, cause: str) -> None:
         """Raise an error about the first row for which `bad` is true, if there is one."""
         if bad.any():
-            row = bad.idxmax()
-            cell = self.text()[row]
-            others = f" ({bad.sum():,} rows in all)" if bad.sum() > 1 else ""
-            subject = repr(cell[:60]) if cell else "a blank"
-            raise InputError(f"{self.source}, row {row}, column '{self.cells.name}'{others}: {subject} {cause}")
+            faulty = Column(self.source, self.cells[np.asarray(bad, dtype=bool)]).text().sort_index(kind="stable")
+            subject = repr(faulty.iloc[0][:60]) if faulty.iloc[0] else "a blank"
+            raise InputError(f"{self.source}, row {faulty.index[0]}, column '{self.cells.name}': {subject} {cause}")
 
     def text(self) -> pd.Series:
         """The cells as typed, with "" for a blank. A whole number stored as a float loses its `.0`."""
@@ -50,9 +62,14 @@ class Column:
         return words.mask(words.isin(BLANKS))
 
     def names(self) -> pd.Series:
-        names = self.text()
+        names = self.short_text()
         self.refuse(names == "", "is not an id. Fill it in or remove the row.")
         return names
+
+    def short_text(self) -> pd.Series:
+        text = self.text()
+        self.refuse(text.str.len() > MAX_NAME_CHARACTERS, f"is past the limit of {MAX_NAME_CHARACTERS:,} characters.")
+        return text
 
     def skill_names(self) -> pd.Series:
         """In the Unicode form that a log's skills are given."""
@@ -64,27 +81,52 @@ class Column:
         return words.isin([*RIGHT, "1"])
 
     def numbers(self, mend: str = "Mend the cell or leave it blank.") -> pd.Series:
+        """A percentage is read as a share."""
         return self._to_numbers(self.words(), f"is not a number. {mend}")
 
     def _to_numbers(self, words: pd.Series, cause: str) -> pd.Series:
-        self.refuse(words.notna() & ~words.str.fullmatch(NUMBER), cause)
+        if (percent := words.str.endswith("%")).any():
+            words = words.str.rstrip("%").str.rstrip()
+        if (words.notna() & ~matches(words, NUMBER)).any():
+            words = _ungroup(words.str.replace("\N{MINUS SIGN}", "-"))
+            self.refuse(words.notna() & ~matches(words, NUMBER), cause)
         if (has_comma := words.str.contains(",", regex=False)).any():
             # One cell that cannot be a thousands separator settles it for the column.
-            thousands = words.str.fullmatch(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+            thousands = matches(words, r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
             if thousands.equals(has_comma):
                 self.refuse(thousands, "could hold a decimal comma or a thousands comma. Write it without.")
             words = words.str.replace(",", ".", regex=False)
         numbers = pd.Series(pa.array(words).cast(pa.float64()).to_numpy(False), index=words.index)
         self.refuse(np.isinf(numbers), cause)
-        return numbers
+        return numbers.mask(percent, numbers / 100) if percent.any() else numbers
 
     def scores(self) -> pd.Series:
         """Outcomes as numbers: a word is 0 or 1, and a percentage is a share."""
         words = self.words()
         words = words.mask(words.isin(RIGHT), "1").mask(words.isin(WRONG), "0")
         cause = "is not an outcome. Use 1 and 0, true and false, a score or a blank, or set --correct."
-        percent = words.str.endswith("%")
-        return self._to_numbers(words.str.rstrip("% "), cause) / np.where(percent, 100, 1)
+        return self._to_numbers(words, cause)
+
+
+def _ungroup(words: pd.Series) -> pd.Series:
+    """Without thousands separators. Once a cell shows what a mark is, it is that throughout the column."""
+    for mark, telling in GROUPED.items():
+        if matches(words, telling).any():
+            grouped = matches(words, f"[+-]?[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+(?:[.,][0-9]+)?")
+            bare = pc.replace_substring_regex(pa.array(words), mark, "").to_pandas().set_axis(words.index)
+            words = words.mask(grouped, bare)
+    return words
+
+
+def used_values(source: str, name: str, cells: Coded, rows: np.ndarray) -> tuple[Column, np.ndarray]:
+    """The values that rows use, each under the number of the first row that does, and each row's index into them."""
+    unused = np.iinfo(np.int32).max
+    first = np.full(len(cells.values), unused, dtype=np.int32)
+    np.minimum.at(first, cells.codes, rows.astype(np.int32, copy=False))
+    values, codes = cells.values.set_axis(first).rename(name), cells.codes
+    if not (used := first < unused).all():
+        values, codes = values[used], (np.cumsum(used, dtype=np.int32) - 1)[codes]
+    return Column(source, values), codes
 
 
 def named_columns(

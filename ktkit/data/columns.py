@@ -1,8 +1,8 @@
 """Which column of a log plays which role."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
-from ktkit.artifacts.delimited import plain_name
+from ktkit.artifacts.sheets import plain_name
 from ktkit.data.answers import REQUIRED
 from ktkit.errors import InputError
 
@@ -10,10 +10,11 @@ from ktkit.errors import InputError
 SYNONYMS = {
     "student": "studentid user userid uid learner learnerid pupil pupilid anonstudentid username",
     "item": "itemid problem problemid question questionid qid exercise exerciseid",
-    "skill": "skills skillid skillids skillname kc kcs kcid knowledgecomponent concept concepts conceptid",
+    "skill": "skills skillid skillids kc kcs kcid knowledgecomponent concept concepts conceptid",
+    "skill_name": "",
     "correct": "iscorrect correctness answeredcorrectly outcome result score",
     "timestamp": "time date datetime starttime answeredat submittedat createdat dateanswered",
-    "duration": "durationseconds durationsec durations seconds timetaken timespent",
+    "duration": "durationseconds durationsec durations seconds timetaken timespent durationms",
     "order": "orderid",
     "answer_id": "",
     "group": "",
@@ -28,45 +29,52 @@ def option_for(role: str) -> str:
     return "--" + role.replace("_", "-")
 
 
-def _candidates(role: str, columns: Sequence[str]) -> list[str]:
+def candidates(role: str, columns: Sequence[str], synonyms: bool = True) -> list[str]:
     # In a user's log, "group" is as likely to be a class as answers submitted together.
     if role == "group":
         return []
     own = [column for column in columns if plain_name(column) == plain_name(role)]
-    return own or [column for column in columns if plain_name(column) in SYNONYMS[role].split()]
+    return own or [column for column in columns if synonyms and plain_name(column) in SYNONYMS[role].split()]
 
 
-def match_columns(columns: Sequence[str], chosen: Mapping[str, str | None], name: str) -> dict[str, str]:
-    """The column for each role. `chosen` holds the user's options, where "" turns a role off."""
+def find_column(columns: Sequence[str], wanted: str) -> list[str]:
+    return [column for column in columns if column == wanted] or [
+        column for column in columns if plain_name(column) == plain_name(wanted)
+    ]
+
+
+def match_columns(
+    columns: Sequence[str], given: Mapping[str, str], name: str, derived: Collection[str] = (), synonyms: bool = True
+) -> dict[str, str]:
+    """The column for each role. In `given`, "" turns a role off. The `derived` roles need no column."""
     listing = ", ".join(repr(column[:40]) for column in columns[:40]) + (" ..." if len(columns) > 40 else "")
-    given = {role: column for role, column in chosen.items() if column is not None}
     if set(REQUIRED) <= set(columns):  # an answer table that ktkit wrote
-        given = {"order": "position"} | {role: role for role in ("group", "score") if role in columns} | given
+        given = {"order": "position", **{role: role for role in ("group", "score") if role in columns}, **given}
 
     roles: dict[str, str] = {}
     for role, wanted in given.items():
         if wanted:
-            found = [column for column in columns if column == wanted] or [
-                column for column in columns if plain_name(column) == plain_name(wanted)
-            ]
-            if not found:
+            if not (found := find_column(columns, wanted)):
                 raise InputError(f"{name} has no column '{wanted}' for {option_for(role)}. It has {listing}.")
-            roles[role] = _only(found, role, name)
+            roles[role] = only(found, role, name)
     free = [column for column in columns if column not in roles.values()]
     for role in SYNONYMS:
-        if role not in given and (found := _candidates(role, free)):
-            roles[role] = _only(found, role, name)
+        if role not in given and role not in derived and (found := candidates(role, free, synonyms)):
+            roles[role] = only(found, role, name)
+    if "skill" not in roles and (names := roles.pop("skill_name", None)) and "skill" not in given:
+        roles["skill"] = names
 
     for needed in (["student"], ["correct"], ["item", "skill"]):
-        if roles.keys().isdisjoint(needed):
+        if {*roles, *derived}.isdisjoint(needed):
+            wide = ", or --format wide if each question has a column" if needed == ["correct"] else ""
             raise InputError(
                 f"{name} has no {' or '.join(map(repr, needed))} column. It has {listing}: name the right one "
-                f"with `ktkit preprocess {' or '.join(map(option_for, needed))}`."
+                f"with `ktkit preprocess {' or '.join(map(option_for, needed))}`{wide}."
             )
     return roles
 
 
-def _only(found: list[str], role: str, name: str) -> str:
+def only(found: list[str], role: str, name: str) -> str:
     if len(found) == 1:
         return found[0]
     mend = f"Choose one with {option_for(role)}" if len(set(found)) == len(found) else "Rename one"

@@ -1,103 +1,100 @@
 """One log's rows, with each column read for its role."""
 
-import unicodedata
-from collections.abc import Iterable
-from typing import Literal
+from collections import Counter
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
+import pyarrow as pa
 
-from ktkit.artifacts.delimited import plain_name
-from ktkit.data.answers import factorize_skills
-from ktkit.data.cells import NUMBER, Column
-from ktkit.data.columns import SYNONYMS, match_columns, option_for
-from ktkit.data.times import read_durations, read_timestamps
-from ktkit.errors import InputError
-from ktkit.settings import Settings
+from ktkit.artifacts.coded import Coded
+from ktkit.artifacts.sheets import plain_name
+from ktkit.data.cells import NUMBER, RIGHT, WRONG, Column, matches, used_values
+from ktkit.data.columns import option_for
+from ktkit.data.options import LogOptions as LogOptions
+from ktkit.data.skill_sets import SkillSets, split_skills
+from ktkit.data.times import read_durations, read_timestamps, to_microseconds
 
-
-class LogOptions(Settings):
-    """How to read a log. For a column, None means "find it by name" and "" means "ignore it"."""
-
-    student: str | None = None
-    item: str | None = None
-    skill: str | None = None
-    correct: str | None = None
-    timestamp: str | None = None
-    duration: str | None = None
-    order: str | None = None
-    answer_id: str | None = None
-    group: str | None = None
-    fold: str | None = None
-    hints: str | None = None
-    attempts: str | None = None
-    time_is: Literal["answered", "shown"] = "answered"
-    time_format: str | None = None
-    pass_mark: float | None = None
-    skill_separator: str = "|"
-    min_answers: int = Field(1, ge=1)
-    folds: int = Field(5, ge=2, le=1000)
-    seed: int = Field(0, ge=0)
-
-    def chosen_columns(self) -> dict[str, str | None]:
-        return {role: getattr(self, role) for role in SYNONYMS}
+BLANK = -1
+"""In `correct`, and in the codes of ids that may be absent."""
+IDS = ("student", "item", "answer_id", "group")
 
 
-class SkillSets:
-    """Numbers the distinct sets of skills, so that a row needs to hold only a number."""
+@dataclass
+class Log:
+    """The cells that a format has picked out of one file, still as typed."""
 
-    def __init__(self) -> None:
-        self._codes: dict[tuple[str, ...], int] = {}
+    name: str
+    rows: np.ndarray
+    cells: dict[str, Coded]
+    """By role."""
+    columns: dict[str, str]
+    """Where each role's cells came from."""
+    options: LogOptions
+    """The user's options, with the format's conventions where the user gave none."""
+    dropped: Counter[str] = field(default_factory=Counter)
+    skill_names: dict[str, str] = field(default_factory=dict)
 
-    def code(self, names: Iterable[str]) -> int:
-        skills = sorted({unicodedata.normalize("NFC", name.strip()) for name in names} - {""})
-        return self._codes.setdefault(tuple(skills), len(self._codes))
+    def drop(self, unwanted: np.ndarray, reason: str) -> None:
+        if unwanted.any():
+            self.dropped[reason] += int(unwanted.sum())
+            self.rows = self.rows[~unwanted]
+            self.cells = {role: cells[~unwanted] for role, cells in self.cells.items()}
 
-    def as_lists(self) -> list[list[str]]:
-        return [list(skills) for skills in self._codes]
+    def column(self, role: str) -> tuple[Column, np.ndarray]:
+        return used_values(self.name, self.columns.get(role, role), self.cells[role], self.rows)
 
+    def text(self, role: str) -> Coded:
+        return self.cells[role].map(lambda values: Column(self.name, values).text())
 
-def read_rows(
-    table: pd.DataFrame, name: str, options: LogOptions, skill_sets: SkillSets
-) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The typed rows, and the column that each role was taken from. `skill` holds codes of `skill_sets`."""
-    table = table.rename(columns=str)
-    roles = match_columns(list(table.columns), options.chosen_columns(), name)
-    if table.empty:
-        raise InputError(f"{name} has a header but no answers.")
-    columns = {role: Column(name, table[column]) for role, column in roles.items()}
-
-    rows = pd.DataFrame({"student": columns["student"].names(), "score": columns["correct"].scores()})
-    rows["correct"] = _judge(rows["score"], columns["correct"], options.pass_mark)
-    if "skill" in columns:
-        sets, codes = _split_skills(columns["skill"], options.skill_separator)
-        rows["skill"] = np.array([skill_sets.code(skills) for skills in sets])[codes]
-    else:
-        rows["skill"] = skill_sets.code([])
-    if "item" in columns:
-        rows["item"] = columns["item"].names()
-    if "timestamp" in columns:
-        rows["timestamp"] = _read_times(columns["timestamp"], options)
-    if "duration" in columns:
-        rows["duration"] = read_durations(columns["duration"])
-    if "order" in columns:
-        rows["order"] = columns["order"].numbers("Name a column of numbers with --order.")
-        columns["order"].refuse(rows["order"].isna(), "gives no order. Fill it in, or use --order ''.")
-    if "fold" in columns:
-        rows["fold"] = fold = columns["fold"].numbers("Ignore the column with --fold ''.")
-        columns["fold"].refuse(
-            ~fold.between(0, 1e6) | (fold % 1 != 0),
-            "is not a fold: 0, 1, ... Ignore the column with --fold ''.",
-        )
-    for role in columns.keys() & {"answer_id", "group"}:
-        rows[role] = columns[role].text().replace("", None)
-    for role in columns.keys() & {"hints", "attempts", "score"}:
-        rows[role] = columns[role].numbers(f"Ignore the column with {option_for(role)} ''.")
-    return rows, roles
+    def derive(self, role: str, cells: Coded, origin: str) -> None:
+        """Fill a role that has no column of its own, unless the user has named one or turned the role off."""
+        if role not in self.cells and getattr(self.options, role) is None:
+            self.cells[role], self.columns[role] = cells, origin
 
 
-def _judge(scores: pd.Series, column: Column, pass_mark: float | None) -> pd.Series:
+def read_rows(log: Log, skill_sets: SkillSets) -> tuple[dict[str, np.ndarray], dict[str, Coded]]:
+    """The numbers and the ids of each row. `skill` holds codes of `skill_sets`, and times are microseconds.
+
+    The log gives up its cells on the way, so that text and numbers are not both in memory.
+    """
+    options, ids = log.options, {}
+    numbers = {"skill": _read_skills(log, skill_sets)}
+    for role in [role for role in log.cells if role != "skill_name"]:
+        column, codes = log.column(role)
+        del log.cells[role]
+        if role in IDS:
+            ids[role] = Coded(column.names() if role in ("student", "item") else column.short_text(), codes)
+        elif role == "correct":
+            scores = column.scores()
+            numbers["correct"] = _judge(scores, column, options.pass_mark)[codes]
+            numbers["in_words"] = column.words().isin([*RIGHT, *WRONG]).to_numpy()[codes]
+            if "score" not in log.columns and not scores.dropna().isin([0, 1]).all():
+                numbers["score"] = scores.to_numpy()[codes]
+        else:
+            numbers[role] = np.asarray(_read_numbers(role, column, options))[codes]
+        pa.default_memory_pool().release_unused()
+    return numbers, ids
+
+
+def _read_numbers(role: str, column: Column, options: LogOptions) -> pd.Series | np.ndarray:
+    if role in ("timestamp", "answered_at"):
+        return to_microseconds(_read_times(column, options))
+    if role == "duration":
+        return read_durations(column, options.duration_unit)
+    numbers = column.numbers(f"Ignore the column with {option_for(role)} ''.")
+    if role == "order":
+        column.refuse(numbers.isna(), "gives no order. Fill it in, or use --order ''.")
+        if numbers.max() > 2**53 and matches(column.text(), "[0-9]{1,19}").all():
+            return pa.array(column.text()).cast(pa.uint64()).to_numpy()
+    if role == "fold":
+        cause = "is not a fold: 0, 1, ... Ignore the column with --fold ''."
+        column.refuse(~numbers.between(0, 1e6) | (numbers % 1 != 0), cause)
+        return numbers.astype(np.int32)
+    return numbers
+
+
+def _judge(scores: pd.Series, column: Column, pass_mark: float | None) -> np.ndarray:
     """Right means full marks, which can be told only on a scale of 0 to 1 or of 0 to 100."""
     if pass_mark is None:
         pass_mark = 100 if scores.max() == 100 else 1
@@ -105,24 +102,32 @@ def _judge(scores: pd.Series, column: Column, pass_mark: float | None) -> pd.Ser
             (scores < 0) | (scores > pass_mark),
             "is not between 0 and 1, so full marks are unknown. Give the lowest right score with --pass-mark.",
         )
-    return (scores >= pass_mark).astype("Int8").mask(scores.isna())
+    return np.where(scores.isna(), BLANK, scores >= pass_mark).astype(np.int8)
 
 
-def _split_skills(column: Column, separator: str) -> tuple[list[list[str]], np.ndarray]:
-    present = column.cells.dropna()
-    if len(present) and pd.api.types.is_list_like(present.iloc[0]):
-        return factorize_skills(column.cells)
-    codes, distinct = pd.factorize(column.text())
-    return [text.split(separator) if separator else [text] for text in distinct.tolist()], codes
+def _read_skills(log: Log, skill_sets: SkillSets) -> np.ndarray:
+    if "skill" not in log.cells:
+        return np.full(len(log.rows), skill_sets.code([]), dtype=np.int32)
+    column, codes = log.column("skill")
+    separator, where = log.options.skill_separator, f"{log.name}, column '{column.cells.name}'"
+    sets = skill_sets.code_cells(column.short_text(), separator, where)
+    for skill, name in log.skill_names.items():
+        skill_sets.name(skill, name)
+    if "skill_name" in log.cells:
+        log.column("skill_name")[0].short_text()
+        cells, names, _ = log.text("skill").distinct().pair_with(log.text("skill_name").distinct())
+        several = split_skills(names, None, where).to_pylist()
+        for skills, name, parts in zip(split_skills(cells, separator, where).to_pylist(), names, several, strict=True):
+            if len(skills) in (1, len(parts)):
+                for skill, shown in zip(skills, parts if len(skills) > 1 else [name], strict=True):
+                    skill_sets.name(skill, shown)
+    del log.cells["skill"]
+    return sets[codes]
 
 
 def _read_times(column: Column, options: LogOptions) -> pd.Series:
-    if options.timestamp is None and plain_name(str(column.cells.name)) == "time":
-        # Sorting by what is really a duration would scramble every history.
-        words = column.words().dropna()
-        if words.str.fullmatch(NUMBER).all():
-            column.refuse(
-                column.numbers() < 1e7,
-                "could be a time or a duration. Name it with --timestamp or --duration.",
-            )
+    # Sorting by what is really a duration would scramble every history.
+    unsure = options.timestamp is None and plain_name(str(column.cells.name)) == "time"
+    if unsure and matches(column.words().dropna(), NUMBER).all():
+        column.refuse(column.numbers() < 1e7, "could be a time or a duration. Name it with --timestamp or --duration.")
     return read_timestamps(column, options.time_format)

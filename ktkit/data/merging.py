@@ -3,100 +3,142 @@
 import numpy as np
 import pandas as pd
 
-from ktkit.data.log import SkillSets
+from ktkit.data.log import BLANK
+from ktkit.data.rows import Rows, first_in_run, number_alike, run_starts
+from ktkit.data.skill_sets import SkillSets
 from ktkit.errors import InputError
 
 # Rows with no answer id merge only if this share of the evidence says that answers were split by skill.
 CONSISTENT = 0.9
 # With no item to go by, fewer agreeing rows than this could be chance.
 ENOUGH_PAIRS = 20
+MICROSECONDS_PER_DAY = 86_400e6
 
 
-def sort_rows(rows: pd.DataFrame) -> pd.DataFrame:
+def sort_rows(rows: Rows) -> None:
     """Each student's rows together, by time and then by the order column. Ties keep the file's order."""
-    student = pd.factorize(rows["student"], sort=True)[0]
-    keys = [rows["order"].to_numpy()] if "order" in rows else []
-    rows = rows.iloc[order := np.lexsort([*keys, student])].reset_index(drop=True)
-    if "timestamp" not in rows:
-        return rows
-    student = student[order]
-    times = (rows["timestamp"] - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(1, "us")
-    if times.hasnans:
-        # A row with no time stays after the row above it, which means something only in a sorted history.
-        untimed, times = times.isna(), times.groupby(student).ffill().fillna(-np.inf)
-        unsorted = times.groupby(student).diff().lt(0).groupby(student).transform("any")
-        if (lost := untimed & unsorted & rows["correct"].notna()).any():
+    order = np.lexsort([rows[key] for key in ("order", "student") if key in rows])
+    if "timestamp" in rows:
+        order = order[np.lexsort([_sorting_times(rows, order), rows["student"][order]])]
+    rows.arrays.pop("answered_at", None)
+    rows.select(order)
+
+
+def _sorting_times(rows: Rows, order: np.ndarray) -> np.ndarray:
+    times, student = rows["timestamp"][order], rows["student"][order]
+    if "answered_at" in rows:
+        times = np.where(np.isnan(times), rows["answered_at"][order], times)
+    if not (untimed := np.isnan(times)).any():
+        return times
+    # A row with no time stays after the row above it, which means something only in a sorted history.
+    starts = run_starts(student)
+    times = np.where(untimed, -np.inf, times)[first_in_run(starts | ~untimed)]
+    unsorted = np.isin(student, student[1:][(times[1:] < times[:-1]) & ~starts[1:]])
+    if (lost := untimed & unsorted & (rows["correct"][order] != BLANK)).any():
+        raise InputError(
+            f"An answer of student '{rows.name_at('student', order[lost.argmax()])}' has no time, and their rows are "
+            "not in time order, so it has no place. Fill it in, or keep the file's order with --timestamp ''."
+        )
+    return np.where(untimed & unsorted, np.inf, times)
+
+
+def merge_rows(rows: Rows, skill_sets: SkillSets, *, ids_chosen: bool, may_be_split: bool) -> None:
+    """Leave one row per answer, with the skills of all its rows. `rows` must be sorted."""
+    if "answer_id" in rows:
+        _merge(rows, _by_answer_id(rows, ids_chosen), skill_sets)
+        return
+    if "log" in rows and "timestamp" in rows:
+        rows.select(~_in_an_earlier_log(rows))
+    if may_be_split and (first := _by_pattern(rows, skill_sets)) is not None:
+        _merge(rows, first, skill_sets)
+
+
+def _merge(rows: Rows, first: np.ndarray, skill_sets: SkillSets) -> None:
+    """`first` holds, for each row, the first row of its answer."""
+    skill, kept = rows["skill"], first == np.arange(len(first), dtype=np.int32)
+    adding = np.flatnonzero(skill != skill[first])
+    adding = adding[number_alike(first[adding], skill[adding])[1] == 0]
+    turn = number_alike(first[adding])[1]
+    # Each round adds one row to every answer, so a union is worked out once for each distinct pair of sets.
+    for round_ in range(turn.max(initial=-1) + 1):
+        sets, added = skill_sets.as_lists(), adding[turn == round_]
+        codes, pairs = pd.factorize(skill[first[added]].astype(np.int64) * len(sets) + skill[added])
+        unions = [skill_sets.code(sets[pair // len(sets)] + sets[pair % len(sets)]) for pair in pairs.tolist()]
+        skill[first[added]] = np.array(unions)[codes]
+    rows.select(kept)
+
+
+def _differs(values: np.ndarray, first: np.ndarray) -> np.ndarray:
+    others = values[first]
+    return (values != others) & ((values == values) | (others == others))
+
+
+def _by_answer_id(rows: Rows, ids_chosen: bool) -> np.ndarray:
+    first = number_alike(rows["student"], rows["answer_id"])[0]
+    alone = np.flatnonzero(rows["answer_id"] == BLANK)
+    first[alone] = alone
+    conflicts = [
+        (_differs(rows[role], first), f"{noun}. Mend them, or use")
+        for role, noun in (("correct", "outcomes"), ("score", "outcomes"), ("item", "items"))
+        if role in rows
+    ]
+    if "timestamp" in rows and not ids_chosen:
+        # A column of that name may hold the option that was picked, and a retry may pick it again.
+        conflicts.append((_differs(rows["timestamp"], first), "times. Name the column with --answer-id, or use"))
+    for conflict, cause in conflicts:
+        if conflict.any():
+            answer, student = (rows.name_at(role, conflict.argmax()) for role in ("answer_id", "student"))
             raise InputError(
-                f"An answer of student '{rows['student'][lost.idxmax()]}' has no time, and their rows are not "
-                "in time order, so it has no place. Fill it in, or keep the file's order with --timestamp ''."
+                f"Answer '{answer}' of student '{student}' is on rows with different {cause} "
+                "--answer-id '' if that column does not identify an answer."
             )
-        times = times.mask(untimed & unsorted, np.inf)
-    return rows.iloc[np.lexsort([times.to_numpy(), student])].reset_index(drop=True)
+    return first
 
 
-def merge_rows(rows: pd.DataFrame, skill_sets: SkillSets) -> pd.DataFrame:
-    """One row per answer, with the skills of all its rows. `rows` must be sorted."""
-    answer = _by_answer_id(rows) if "answer_id" in rows else _by_pattern(rows, skill_sets)
-    repeats = answer.duplicated()
-    if not repeats.any():
-        return rows
-    sets = skill_sets.as_lists()
-    parts = pd.DataFrame({"answer": answer, "skill": rows["skill"]})[answer.duplicated(keep=False)]
-    joined: dict[int, list[str]] = {}
-    for number, code in zip(parts["answer"].tolist(), parts["skill"].tolist(), strict=True):
-        joined.setdefault(number, []).extend(sets[code])
-    codes = answer.map({number: skill_sets.code(skills) for number, skills in joined.items()})
-    return rows.assign(skill=codes.fillna(rows["skill"]).astype(int))[~repeats].reset_index(drop=True)
+def _in_an_earlier_log(rows: Rows) -> np.ndarray:
+    """Rows that repeat another export's, to the time of day. Repeats within one log are retries."""
+    moment = first_in_run(run_starts(rows["student"], rows["timestamp"]))
+    shared = np.isin(moment, moment[rows["log"] != rows["log"][moment]])
+    suspects = np.flatnonzero(shared & (rows["timestamp"] % MICROSECONDS_PER_DAY != 0))
+    keys = [moment[suspects], *(rows[role][suspects] for role in ("item", "skill", "correct") if role in rows)]
+    turn = number_alike(*keys, rows["log"][suspects])[1]
+    repeats = np.zeros(len(rows), dtype=bool)
+    repeats[suspects] = number_alike(*keys, turn)[1] > 0
+    return repeats
 
 
-def _differs_within(values: pd.Series, groups: pd.Series) -> pd.Series:
-    codes = pd.Series(pd.factorize(values)[0])
-    return codes != codes.groupby(groups).transform("first")
+def _moments(rows: Rows) -> np.ndarray:
+    """For each row, the first of the rows that could be one answer with it."""
+    keys = [rows[role] for role in ("student", "item") if role in rows]
+    if "timestamp" in rows:
+        untimed = np.isnan(rows["timestamp"])
+        starts = run_starts(rows["student"], np.where(untimed, np.inf, rows["timestamp"]))
+        moment = first_in_run(starts | (untimed & run_starts(*keys)))
+        return number_alike(moment, rows["item"])[0] if "item" in rows and not starts.all() else moment
+    # The order column may number the rows rather than the answers.
+    if "order" in rows and ("item" not in rows or not run_starts(*keys, rows["order"]).all()):
+        keys.append(rows["order"])
+    return first_in_run(run_starts(*keys))
 
 
-def _by_answer_id(rows: pd.DataFrame) -> pd.Series:
-    answer = rows.groupby(["student", "answer_id"], sort=False).ngroup()
-    answer = answer.fillna(pd.Series(-1 - rows.index)).astype(int)
-    for column, noun in (("correct", "outcomes"), ("item", "items")):
-        if column in rows and (conflict := _differs_within(rows[column], answer)).any():
-            row = rows.loc[conflict.idxmax()]
-            raise InputError(
-                f"Answer '{row['answer_id']}' of student '{row['student']}' is on rows with different {noun}. "
-                "Mend them, or use --answer-id '' if that column does not identify an answer."
-            )
-    return answer
-
-
-def _by_pattern(rows: pd.DataFrame, skill_sets: SkillSets) -> pd.Series:
+def _by_pattern(rows: Rows, skill_sets: SkillSets) -> np.ndarray | None:
     """Find answers written once per skill. A retry repeats a skill, and so stays an answer of its own."""
-    separate = pd.Series(rows.index)
-    clock = [name for name in ("timestamp", "order") if name in rows][:1]
-    keys = ["student", *(["item"] if "item" in rows else []), *clock]
-    if len(keys) == 1 or any(len(skills) > 1 for skills in skill_sets.as_lists()):
-        return separate
-    moment = rows.groupby(keys, sort=False, dropna=False).ngroup()
-    if "timestamp" not in rows and "order" in rows:
-        # The order column may number the rows rather than the answers.
-        moment = moment if moment.duplicated().any() else rows.groupby(keys[:-1], sort=False).ngroup()
-    if "timestamp" not in rows:
-        moment = moment.diff().ne(0).cumsum()
-    if not _differs_within(rows["skill"], moment).any():
-        return separate
+    has_clock = "timestamp" in rows or "order" in rows
+    if not (has_clock or "item" in rows) or any(len(skills) > 1 for skills in skill_sets.as_lists()):
+        return None
+    moment = _moments(rows)
+    if not _differs(rows["skill"], moment).any():
+        return None
 
-    turn = rows.groupby([moment, "skill"], sort=False).cumcount()
-    answer = turn.groupby([moment, turn], sort=False).ngroup()
-    repeats = answer.duplicated()
-    disagrees = _differs_within(rows["correct"], answer)
+    first, part = number_alike(moment, number_alike(moment, rows["skill"])[1])
+    repeats, disagrees = part > 0, _differs(rows["correct"], first)
     if 1 - disagrees.sum() / repeats.sum() < CONSISTENT:
-        return separate
-    if "item" in rows:
+        return None
+    # Equal times tie the rows together even where an item's skills vary, or there is no item.
+    consistent = has_clock and not disagrees.any() and repeats.sum() >= ENOUGH_PAIRS
+    if "item" in rows and not consistent:
         # Is an item that is split once split every time?
-        is_split = answer.duplicated(keep=False)[~repeats]
-        consistent = is_split[is_split.groupby(rows["item"]).transform("any")].mean() >= CONSISTENT
-        # Equal times tie the rows together even where an item's skills vary.
-        consistent |= bool(clock) and not disagrees.any() and repeats.sum() >= ENOUGH_PAIRS
-    else:
-        consistent = repeats.sum() >= ENOUGH_PAIRS and not disagrees.any()
-    if not consistent:
-        return separate
-    return answer.mask(disagrees, -1 - separate)
+        split = np.unique(first[repeats])
+        answers_to_split_items = (np.isin(rows["item"], rows["item"][split]) & ~repeats).sum()
+        consistent = len(split) / answers_to_split_items >= CONSISTENT
+    return np.where(disagrees, np.arange(len(first), dtype=np.int32), first) if consistent else None

@@ -1,125 +1,176 @@
 """From logs to the answer table, with an account of every row."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ktkit.artifacts.delimited import LIST_SEPARATOR, plain_name
-from ktkit.artifacts.files import PathLike, read_source
-from ktkit.artifacts.hashing import hash_bytes, hash_table
-from ktkit.artifacts.provenance import Provenance, provenance_of, stamp
-from ktkit.artifacts.tables import parse_table
-from ktkit.data.answers import (
-    MAX_SKILLS,
-    MAX_SKILLS_PER_ANSWER,
-    OPTIONAL,
-    REQUIRED,
-    check_answers,
-    skill_column,
-)
-from ktkit.data.columns import KNOWN_NAMES
+from ktkit import progress
+from ktkit.artifacts.delimited import LIST_SEPARATOR
+from ktkit.artifacts.files import PathLike
+from ktkit.artifacts.provenance import Provenance, stamp
+from ktkit.artifacts.tables import ParquetSheet
+from ktkit.data.answers import OPTIONAL, REQUIRED, check_answers, skill_column
 from ktkit.data.folds import assign_folds
-from ktkit.data.log import LogOptions, SkillSets, read_rows
+from ktkit.data.formats.base import Format
+from ktkit.data.gathering import Gathered, Table, gather
+from ktkit.data.log import BLANK, Log, read_rows
 from ktkit.data.merging import merge_rows, sort_rows
+from ktkit.data.options import LogOptions
+from ktkit.data.q_matrix import apply_q_matrix, read_q_matrix
+from ktkit.data.rows import Rows, first_in_run, run_starts
+from ktkit.data.skill_sets import SkillSets
+from ktkit.data.times import from_microseconds
 from ktkit.errors import InputError
 
-Log: TypeAlias = PathLike | pd.DataFrame
 NO_SKILL_ITEM = "(no skill)"
+MAX_ANSWERS_PER_STUDENT = 1_000_000
 
 
-def preprocess(logs: Log | Sequence[Log], **options: Any) -> pd.DataFrame:
-    """Make the answer table from files or data frames. The options are the fields of `LogOptions`."""
+def preprocess(logs: Table | Sequence[Table], *, q_matrix: Table | None = None, **options: Any) -> pd.DataFrame:
+    """Make the answer table from files, folders or data frames. The options are the fields of `LogOptions`."""
     settings = LogOptions.resolve(options)
-    expected = KNOWN_NAMES | {plain_name(name) for name in settings.chosen_columns().values() if name}
-    tables: dict[str, pd.DataFrame] = {}
-    hashes: dict[str, str] = {}
-    for number, log in enumerate(logs if isinstance(logs, list | tuple) else [logs], start=1):
-        if isinstance(log, pd.DataFrame):
-            name, table, digest = f"data frame {number}", log.reset_index(drop=True), hash_table(log)
-        else:
-            source = read_source(log)  # type: ignore[arg-type]
-            name, table, digest = (
-                source.name,
-                parse_table(source, "data", expected),
-                hash_bytes(source.content),
-            )
-        if digest in hashes.values():
-            raise InputError(f"{name} repeats an earlier log, so its answers would count twice. Name it once.")
-        tables[name], hashes[name] = table, digest
-    return _build(tables, hashes, settings)
+    tables = list(logs) if isinstance(logs, list | tuple) else [logs]
+    return build_answers(gather(tables, settings, q_matrix), settings)
 
 
 def read_answers(path: PathLike) -> pd.DataFrame:
     """Read an answer table. Any other log is preprocessed with the default options."""
-    source = read_source(path)
-    table = parse_table(source, "data", KNOWN_NAMES)
-    if provenance_of(table) is not None and set(REQUIRED) <= set(table.columns):
-        return check_answers(table)
-    return _build({source.name: table}, {source.name: hash_bytes(source.content)}, LogOptions())
+    gathered = gather([path], LogOptions())
+    (sheet, _), *others = gathered.logs
+    if not others and isinstance(sheet, ParquetSheet) and sheet.provenance and set(REQUIRED) <= set(sheet.columns):
+        return check_answers(sheet.frame())
+    return build_answers(gathered, LogOptions())
 
 
-def _build(tables: dict[str, pd.DataFrame], hashes: dict[str, str], options: LogOptions) -> pd.DataFrame:
-    skill_sets = SkillSets()
-    logs = {name: read_rows(table, name, options, skill_sets) for name, table in tables.items()}
-    (first, (_, roles)), *others = logs.items()
-    for name, (_, other_roles) in others:
-        if lacking := (roles.keys() ^ other_roles.keys()) & {"item", "timestamp", "order", "fold"}:
-            raise InputError(
-                f"Only one of {first} and {name} has a column for '{min(lacking)}'. Add it to the other, "
-                f"or ignore it with --{min(lacking)} ''."
-            )
-    rows = pd.concat([rows for rows, _ in logs.values()], ignore_index=True)
-    merged = merge_rows(sort_rows(rows), skill_sets)
-    counts = merged["correct"].notna().groupby(merged["student"]).transform("sum")
-    kept = merged[counts >= options.min_answers] if options.min_answers > 1 else merged
-    if kept.empty:
-        raise InputError(f"No student has {options.min_answers} answers. Lower --min-answers.")
+def build_answers(gathered: Gathered, options: LogOptions) -> pd.DataFrame:
+    skill_sets, q_matrix = SkillSets(), gathered.q_matrix
+    item_skills = read_q_matrix(q_matrix, options.skill_separator, skill_sets) if q_matrix else None
+    logs, rows = _read_logs(gathered, options, skill_sets)
+    dropped = sum((log.dropped for log in logs), Counter[str]())
+    usable = len(rows)
+    counts = {"rows_read": usable + dropped.total(), "outcomes_in_words": int(rows.arrays.pop("in_words").sum())}
 
-    sets = skill_sets.as_lists()
-    codes = kept["skill"].to_numpy()
-    used = [sets[code] for code in np.unique(codes)]
-    skills = {skill for names in used for skill in names}
-    if len(skills) > MAX_SKILLS or max(map(len, used)) > MAX_SKILLS_PER_ANSWER:
-        raise InputError(
-            f"Column '{roles['skill']}' holds {len(skills):,} skills, up to {max(map(len, used))} in one answer; "
-            f"the limits are {MAX_SKILLS:,} and {MAX_SKILLS_PER_ANSWER}. Check --skill and --skill-separator."
-        )
+    sort_rows(rows)
+    formats = list(dict.fromkeys(kind for _, kind in gathered.logs))
+    ids_chosen = formats != [Format] or options.answer_id is not None
+    merge_rows(rows, skill_sets, ids_chosen=ids_chosen, may_be_split=any(kind.may_be_split for kind in formats))
+    counts["rows_merged"] = usable - len(rows)
+    counts["answers_outside_q_matrix"] = apply_q_matrix(rows, item_skills, q_matrix.name) if q_matrix else 0
+    sets = skill_sets.as_shown()
+    dropped += _drop_unwanted(rows, sets, options)
+    answers, described = _tabulate(rows, sets, options)
 
-    answers = kept.assign(skills=skill_column(sets, codes), position=kept.groupby("student").cumcount())
-    if "item" not in answers:
-        names = [LIST_SEPARATOR.join(names) or NO_SKILL_ITEM for names in sets]
-        answers["item"] = pd.array(names, dtype="str").take(codes)
-    if "fold" not in answers:
-        answers["fold"] = assign_folds(answers["student"], options.folds, options.seed)
-    negative = answers["duration"] < 0 if "duration" in answers else np.zeros(0, dtype=bool)
-    if negative.any():
-        answers["duration"] = answers["duration"].mask(negative)
-    graded = answers["score"].notna() & (answers["score"] != answers["correct"].astype(float))
-    if not graded.any():
-        del answers["score"]
-
-    summary = {
-        "columns": roles,
-        "rows_read": len(rows),
-        "rows_merged": len(rows) - len(merged),
-        "rows_dropped": len(merged) - len(kept),
-        "answers": len(answers),
-        "students": answers["student"].nunique(),
-        "items": answers["item"].nunique(),
-        "skills": len(skills),
-        "blank_outcomes": int(answers["correct"].isna().sum()),
-        "scores_judged": int(graded.sum()),
-        "answers_without_skill": int(np.array([not names for names in sets])[codes].sum()),
-        "negative_durations": int(negative.sum()),
+    timed = [log for log in logs if "timestamp" in log.columns] or logs
+    resolved = {
+        "format": "+".join(kind.name for kind in formats),
+        # One log's times of answering are enough to leak.
+        "time_is": "shown" if all(log.options.time_is == "shown" for log in timed) else "answered",
     }
-    columns = [*REQUIRED, *(name for name in OPTIONAL if name in answers and answers[name].notna().any())]
+    summary = resolved | {"columns": logs[0].columns, "logs": len(logs), "files_skipped": gathered.skipped}
+    summary |= counts | {"rows_dropped": dropped.total(), "dropped": dict(dropped)} | described
+    inputs = {f"log {number}": sheet.digest for number, (sheet, _) in enumerate(gathered.logs, start=1)}
+    inputs |= {f"side table {number}": sheet.digest for number, sheet in enumerate(gathered.side_tables, start=1)}
     provenance = Provenance(
         kind="data",
-        options=options.model_dump(exclude={"seed"}),
+        options=logs[0].options.model_dump(exclude={"seed"}) | resolved,
         seed=options.seed,
-        inputs={f"log {number}": digest for number, digest in enumerate(hashes.values(), start=1)},
+        inputs=inputs | ({"q-matrix": q_matrix.digest} if q_matrix else {}),
         summary=summary,
     )
-    return check_answers(stamp(answers[columns], provenance))
+    return check_answers(stamp(answers, provenance))
+
+
+def _read_logs(gathered: Gathered, options: LogOptions, skill_sets: SkillSets) -> tuple[list[Log], Rows]:
+    uses = Counter(kind for _, kind in gathered.logs)
+    formats = {
+        kind: kind(options, gathered.side_tables, count, bool(gathered.q_matrix)) for kind, count in uses.items()
+    }
+    logs: list[Log] = []
+    parts, seen = [], set()
+    with progress.track("Reading logs", len(gathered.logs)) as advance:
+        for sheet, kind in gathered.logs:
+            log = formats[kind].read(sheet)
+            identity = (sheet.digest, sheet.stem if "student" in kind.derived else "")
+            if identity in seen and "answer_id" not in log.columns:
+                raise InputError(f"{log.name} repeats an earlier log, so its answers would count twice. Name it once.")
+            seen.add(identity)
+            logs.append(log)
+            if len(log.rows):
+                parts.append((log, read_rows(log, skill_sets)))
+            advance(1)
+    if not parts:
+        reasons = "".join(f" {count:,} rows were dropped: {reason}." for reason, count in log.dropped.items())
+        raise InputError(f"{log.name} has a header but no answers.{reasons}")
+    first = parts[0][0]
+    for log, _ in parts:
+        if lacking := (first.columns.keys() ^ log.columns.keys()) & {"item", "timestamp", "order", "fold"}:
+            raise InputError(
+                f"Only one of {first.name} and {log.name} has a column for '{min(lacking)}'. Add it to the other, "
+                f"or ignore it with --{min(lacking)} ''."
+            )
+    return logs, Rows.join([part for _, part in parts])
+
+
+def _drop_unwanted(rows: Rows, sets: list[list[str]], options: LogOptions) -> Counter[str]:
+    dropped = Counter[str]()
+
+    def keep(wanted: np.ndarray, reason: str, mend: str) -> None:
+        if not wanted.any():
+            raise InputError(mend)
+        dropped[reason] += int((~wanted).sum())
+        rows.select(wanted)
+
+    if options.require_skill:
+        has_skill = np.array(list(map(bool, sets)))[rows["skill"]]
+        keep(has_skill, "no skill", "No answer has a skill. Leave out --require-skill.")
+    if options.min_answers > 1:
+        enough = np.bincount(rows["student"], rows["correct"] != BLANK) >= options.min_answers
+        mend = f"No student has {options.min_answers} answers. Lower --min-answers."
+        keep(enough[rows["student"]], "student under --min-answers", mend)
+    return dropped
+
+
+def _tabulate(rows: Rows, sets: list[list[str]], options: LogOptions) -> tuple[pd.DataFrame, dict[str, int]]:
+    """The answer table, and the counts that describe it."""
+    starts = run_starts(rows["student"])
+    position = np.arange(len(rows), dtype=np.int32) - first_in_run(starts)
+    if position.max() >= MAX_ANSWERS_PER_STUDENT:
+        raise InputError(
+            f"Student '{rows.name_at('student', position.argmax())}' has {position.max() + 1:,} answers, and the "
+            f"limit is {MAX_ANSWERS_PER_STUDENT:,}. Check --student."
+        )
+    if "item" not in rows:
+        codes, names = pd.factorize(pd.Series([LIST_SEPARATOR.join(skills) or NO_SKILL_ITEM for skills in sets]))
+        rows.arrays["item"], rows.names["item"] = codes[rows["skill"]], pd.Series(names)
+    if "fold" not in rows:
+        rows.arrays["fold"] = assign_folds(rows.names["student"], options.folds, options.seed)[rows["student"]]
+    negative = rows["duration"] < 0 if "duration" in rows else np.zeros(0, dtype=bool)
+    if negative.any():
+        rows["duration"][negative] = np.nan
+    judged = int(((rows["score"] != rows["correct"]) & ~np.isnan(rows["score"])).sum()) if "score" in rows else 0
+    if not judged:
+        rows.arrays.pop("score", None)
+
+    uses = np.bincount(rows["skill"], minlength=len(sets))
+    counts = {
+        "answers": len(rows),
+        "students": int(starts.sum()),
+        "items": int(np.count_nonzero(np.bincount(rows["item"]))),
+        "skills": len({skill for code in np.flatnonzero(uses) for skill in sets[code]}),
+        "blank_outcomes": int((rows["correct"] == BLANK).sum()),
+        "scores_judged": judged,
+        "answers_without_skill": int(uses[[not skills for skills in sets]].sum()),
+        "negative_durations": int(negative.sum()),
+    }
+    columns: dict[str, Any] = {role: rows.text(role) for role in ("student", "item", "group") if role in rows}
+    columns["skills"], columns["position"] = skill_column(sets, rows["skill"]), position
+    columns["correct"] = pd.arrays.IntegerArray(rows["correct"], rows["correct"] == BLANK)
+    if "timestamp" in rows:
+        columns["timestamp"] = from_microseconds(rows["timestamp"])
+    columns = rows.arrays | columns
+    rows.arrays = {}
+    kept = [*REQUIRED, *(name for name in OPTIONAL if name in columns and pd.notna(columns[name]).any())]
+    return pd.DataFrame({name: columns[name] for name in kept}, copy=False), counts
