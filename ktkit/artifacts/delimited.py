@@ -13,7 +13,6 @@ from pyarrow import csv as arrow_csv
 
 from ktkit.artifacts.files import Source
 from ktkit.artifacts.sheets import FORMULA_START, HEADER_SEARCH_ROWS, Block, Sheet, header_likeness, tidy_names
-from ktkit.artifacts.sheets import plain_name as plain_name
 from ktkit.errors import InputError
 
 # In order of preference, since commas turn up inside names more often than tabs and semicolons do.

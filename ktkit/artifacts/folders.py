@@ -10,16 +10,14 @@ from typing import IO
 from ktkit.artifacts.files import COMPRESSED_SUFFIXES, Source, file_source
 from ktkit.errors import InputError
 
-TABLE_SUFFIXES = set(
-    [".csv", ".tsv", ".tab", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xls", ".ods", ".zip"]
-)
+TABLE_SUFFIXES = re.compile(r"\.(csv|tsv|tab|txt|jsonl?|ndjson|parquet|xlsx?|ods|zip)", re.IGNORECASE)
 NOT_DATA = re.compile(r"\.|~\$|__MACOSX|(readme|licen[cs]e)\b", re.IGNORECASE)
 
 
 def is_table_name(path: PurePath) -> bool:
     """Whether a file at this path within a folder or an archive is taken for a table."""
     name = path.with_suffix("") if path.suffix.lower() in COMPRESSED_SUFFIXES else path
-    return name.suffix.lower() in TABLE_SUFFIXES and not any(map(NOT_DATA.match, path.parts))
+    return bool(TABLE_SUFFIXES.fullmatch(name.suffix)) and not any(map(NOT_DATA.match, path.parts))
 
 
 def _in_order(paths: Iterable[PurePath]) -> list[PurePath]:

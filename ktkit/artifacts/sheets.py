@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +32,6 @@ class Cells(NamedTuple):
     columns: list[Coded]
 
 
-@lru_cache(maxsize=4096)
 def plain_name(column: str) -> str:
     """A column's name without case, spaces or punctuation."""
     return re.sub(r"[\W_]", "", column).casefold()

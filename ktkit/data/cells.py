@@ -13,7 +13,7 @@ from ktkit.artifacts.sheets import plain_name
 from ktkit.errors import InputError
 
 BLANKS = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "\\n"]
-RIGHT = ["true", "t", "yes", "y", "correct", "right", "pass", "vrai", "wahr"]
+RIGHT: list[str] = ["true", "t", "yes", "y", "correct", "right", "pass", "vrai", "wahr"]
 WRONG = ["false", "f", "no", "n", "incorrect", "wrong", "fail", "faux", "falsch"]
 NUMBER = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:e[+-]?[0-9]+)?"
 # Digits in threes, where the separator cannot be a decimal mark: 1 234, 1'234, 1,234.5, 1.234,5 and 1,234,567.

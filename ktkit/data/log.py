@@ -11,7 +11,7 @@ from ktkit.artifacts.coded import Coded
 from ktkit.artifacts.sheets import plain_name
 from ktkit.data.cells import NUMBER, RIGHT, WRONG, Column, matches, used_values
 from ktkit.data.columns import option_for
-from ktkit.data.options import LogOptions as LogOptions
+from ktkit.data.options import LogOptions
 from ktkit.data.skill_sets import SkillSets, split_skills
 from ktkit.data.times import read_durations, read_timestamps, to_microseconds
 

@@ -19,9 +19,19 @@ SUMMARY_ROW = r"(?:overall |group |class )?(?:averages?|mean|median|totals?)|moy
 FULL_MARKS_ROW = r"points possible|max(?:imum)?\.?(?: points| marks?| score)?|out of|full marks"
 UNMARKED = ["requires grading", "not yet graded", "needs grading"]
 NOT_TAKEN = ["ex", "absent"]
-NOT_QUESTIONS = KNOWN_NAMES | set(
-    ["id", "name", "firstname", "lastname", "surname", "email", "class", "section", "total", "grade", "sum"]
-)
+NOT_QUESTIONS = KNOWN_NAMES | {
+    "id",
+    "name",
+    "firstname",
+    "lastname",
+    "surname",
+    "email",
+    "class",
+    "section",
+    "total",
+    "grade",
+    "sum",
+}
 
 
 class Question(NamedTuple):
@@ -100,7 +110,7 @@ class Wide(Format):
                 marked.refuse(pd.Series((scores[:, number] < 0) | (scores[:, number] > 1)), cause)
         if scaled and options.pass_mark is None:
             log.options = options.model_copy(update={"pass_mark": 1.0})
-        elif scaled and options.pass_mark > 1:
+        elif scaled and (options.pass_mark or 0) > 1:
             raise InputError(f"{sheet.name} states full marks, so give --pass-mark as a share of them, such as 0.5.")
 
         prefix = "" if self.items_are_ids or self.logs == 1 else f"{sheet.stem}: "
