@@ -25,7 +25,7 @@ def parse_arrays(source: Source) -> tuple[dict[str, np.ndarray], Provenance]:
     try:
         with np.load(BytesIO(source.content), allow_pickle=False) as archive:
             if KEY not in archive:
-                raise InputError(f"{source.name} is a zip archive that ktkit did not write. Unpack it first.")
+                raise InputError(f"{source.name} is damaged, or is an archive that ktkit did not write.")
             # The header comes first, since a newer version may hold what this one cannot read.
             provenance = parse_provenance(archive[KEY].tobytes(), source.name)
             # NumPy stops at the end of an array, which can be short of where its checksum is checked.

@@ -142,10 +142,13 @@ class Source:
 
     @cached_property
     def is_workbook(self) -> bool:
-        if self.start.startswith(b"PK\x03\x04"):
-            with self.open_archive() as archive:
-                return not {"xl/workbook.xml", "content.xml"}.isdisjoint(archive.namelist())
-        return self.start.startswith(b"\xd0\xcf\x11\xe0")
+        return self.holds("xl/workbook.xml") or self.holds("content.xml") or self.start.startswith(b"\xd0\xcf\x11\xe0")
+
+    def holds(self, member: str) -> bool:
+        if not self.start.startswith(b"PK\x03\x04"):
+            return False
+        with self.open_archive() as archive:
+            return member in archive.namelist()
 
     @property
     def is_zip(self) -> bool:

@@ -23,15 +23,16 @@ def _text(cell: object) -> str:
 def _grids(source: Source) -> dict[str, list[list[Any]]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-    grids = {}
+    # The library cannot tell merged cells in OpenDocument.
+    grids, knows_merges = {}, not source.holds("content.xml")
     try:
         workbook = CalamineWorkbook.from_filelike(BytesIO(source.content))
         for about in workbook.sheets_metadata:
             if about.visible == SheetVisibleEnum.Visible:
-                sheet = workbook.get_sheet_by_name(about.name)
+                sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=knows_merges)
                 grids[about.name] = grid = sheet.to_python(skip_empty_area=False)
                 # Only the first of a merged column of cells holds their value.
-                for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
+                for (top, left), (bottom, right) in (knows_merges and sheet.merged_cell_ranges) or []:
                     for row in grid[top + 1 : bottom + 1] if left == right else []:
                         row[left : left + 1] = grid[top][left : left + 1]
     except CalamineError:

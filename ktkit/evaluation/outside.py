@@ -6,7 +6,7 @@ import pandas as pd
 from ktkit.artifacts.files import PathLike, read_source
 from ktkit.artifacts.provenance import provenance_of, require_kind
 from ktkit.artifacts.tables import parse_table
-from ktkit.data.cells import named_columns
+from ktkit.data.cells import Column, named_columns
 from ktkit.errors import InputError
 
 COLUMNS = ("student", "position", "probability")
@@ -37,7 +37,8 @@ def match_predictions(table: pd.DataFrame, name: str, answers: pd.DataFrame, sco
             f"{first['position']} of student {first['student']!r}. Add them, or choose folds with --test-fold."
         )
     for role in columns.keys() & {"item", "correct"}:
-        theirs = (columns[role].text() if role == "item" else columns[role].scores()).iloc[found]
+        column = Column(where, columns[role].cells.iloc[found])
+        theirs = column.text() if role == "item" else column.scores()
         differs = theirs.notna() & (theirs != wanted[role].to_numpy())
-        columns[role].refuse(differs, "is not what the data has at this position. Count positions from 0, as it does.")
+        column.refuse(differs, "is not what the data has at this position. Count positions from 0, as it does.")
     return matched
