@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import json
+import unicodedata
 import zipfile
 
 import numpy as np
@@ -55,6 +56,8 @@ FORMS = {
     "header case and spaces": text(CLEAN.rename(columns=lambda name: f" {name.upper()} ")),
     "synonyms": text(CLEAN.set_axis(["User ID", "Question", "KC", "Is Correct", "Answered At", "Time taken"], axis=1)),
     "blank rows": text().replace(b"\n", b"\n\n,,,,,\n"),
+    "decomposed accents": unicodedata.normalize("NFD", text().decode()).encode(),
+    "no-break spaces": text().replace(b"part b", "part\N{NO-BREAK SPACE}b".encode()),
     "title": text(above="Answers, spring term\nExported 2024-06-01\n\n"),
     "joined exports": text(CLEAN[:2]) + text(CLEAN[2:]),
     "day first": text(date_format="%d/%m/%Y %H:%M:%S"),

@@ -24,7 +24,7 @@ def check_graph(table: pd.DataFrame, name: str = "The graph") -> pd.DataFrame:
     if provenance is not None and {*ENDS, "strength", "significant"} <= set(table.columns):
         return table.reset_index(drop=True)
     columns = named_columns(table, name, ENDS, ("strength", "significant"))
-    graph = pd.DataFrame({end: columns[end].skill_names() for end in ENDS}).assign(strength=1.0, significant=True)
+    graph = pd.DataFrame({end: columns[end].names() for end in ENDS}).assign(strength=1.0, significant=True)
     if "significant" in columns:
         graph["significant"] = columns["significant"].flags()
     if "strength" in columns:

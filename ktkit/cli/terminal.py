@@ -3,9 +3,11 @@
 import json
 import logging
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from io import TextIOWrapper
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -116,6 +118,9 @@ def open_terminal(as_json: bool, quiet: bool) -> Iterator[Terminal]:
     """Show the library's progress and messages for a block, and turn its errors into exit statuses."""
     from ktkit.cli.progress import bars, lines, make_bars
 
+    # Redirected output on Windows cannot hold every skill's name.
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     terminal, logger = Terminal(as_json, quiet), logging.getLogger("ktkit")
     logger.setLevel(logging.INFO)
     logger.addHandler(terminal)

@@ -1,5 +1,6 @@
 """Reading the cells of one column as names, numbers or outcomes."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -23,6 +24,11 @@ GROUPED = {
     r"\.": r"[+-]?[0-9]{1,3}(?:\.[0-9]{3})+(?:\.[0-9]{3}|,[0-9]+)",
 }
 MAX_NAME_CHARACTERS = 10_000
+
+
+def usual_form(name: str) -> str:
+    """One spelling for names that look the same: accents composed, and ordinary spaces."""
+    return unicodedata.normalize("NFC", name).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def matches(text: pd.Series, pattern: str) -> pd.Series:
@@ -69,11 +75,7 @@ class Column:
     def short_text(self) -> pd.Series:
         text = self.text()
         self.refuse(text.str.len() > MAX_NAME_CHARACTERS, f"is past the limit of {MAX_NAME_CHARACTERS:,} characters.")
-        return text
-
-    def skill_names(self) -> pd.Series:
-        """In the Unicode form that a log's skills are given."""
-        return self.names().str.normalize("NFC")
+        return text if text.str.isascii().all() else text.map(usual_form)
 
     def flags(self) -> pd.Series:
         words = self.words()

@@ -1,6 +1,5 @@
 """The sets of skills that answers carry, their limits, and the names that skills are shown by."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 from ktkit.artifacts.coded import JOINER
 from ktkit.artifacts.delimited import LIST_SEPARATOR
 from ktkit.data.answers import MAX_SKILLS, MAX_SKILLS_PER_ANSWER
+from ktkit.data.cells import usual_form
 from ktkit.errors import InputError
 
 
@@ -37,10 +37,6 @@ def _check_limits(skills: int, in_one_answer: int, where: str) -> None:
         )
 
 
-def _normal(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip())
-
-
 class SkillSets:
     """Numbers the distinct sets of skills, so that a row needs to hold only a number."""
 
@@ -50,7 +46,7 @@ class SkillSets:
         self._names: dict[str, str] = {}
 
     def code(self, skills: Iterable[str], where: str = "The log") -> int:
-        members = sorted(set(map(_normal, skills)) - {""})
+        members = sorted(set(map(usual_form, skills)) - {""})
         self._skills.update(members)
         _check_limits(len(self._skills), len(members), where)
         return self._codes.setdefault(tuple(members), len(self._codes))
@@ -62,8 +58,8 @@ class SkillSets:
 
     def name(self, skill: str, name: str) -> None:
         """Give a skill a name to be shown by. The first one stands."""
-        if name := _normal(name):
-            self._names.setdefault(_normal(skill), name)
+        if name := usual_form(name):
+            self._names.setdefault(usual_form(skill), name)
 
     def as_lists(self) -> list[list[str]]:
         return [list(skills) for skills in self._codes]

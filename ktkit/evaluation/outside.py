@@ -38,7 +38,7 @@ def match_predictions(table: pd.DataFrame, name: str, answers: pd.DataFrame, sco
         )
     for role in columns.keys() & {"item", "correct"}:
         column = Column(where, columns[role].cells.iloc[found])
-        theirs = column.text() if role == "item" else column.scores()
+        theirs = column.short_text() if role == "item" else column.scores()
         differs = theirs.notna() & (theirs != wanted[role].to_numpy())
         column.refuse(differs, "is not what the data has at this position. Count positions from 0, as it does.")
     return matched

@@ -1,7 +1,6 @@
 """Following students as their answers arrive, at a cost that does not grow with their histories."""
 
 import math
-import unicodedata
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Self
@@ -15,6 +14,7 @@ from ktkit.artifacts.hashing import hash_bytes, hash_column, hash_texts
 from ktkit.artifacts.provenance import Provenance, require_kind, wrong_kind
 from ktkit.data.answers import check_answers
 from ktkit.data.batches import Batch
+from ktkit.data.cells import usual_form
 from ktkit.data.histories import BLANK, SHOWN, epoch_seconds, item_keys
 from ktkit.data.vocabulary import UNKNOWN
 from ktkit.errors import InputError
@@ -78,13 +78,13 @@ class Tracer:
         """The chance of a right answer. With `correct`, the answer is then taken in; without, nothing changes."""
         if correct not in (None, 0, 1):
             raise InputError(f"correct={correct!r} is not 0, 1 or None.")
-        student, item, inputs = str(student), str(item), self.model.inputs
+        student, item, inputs = usual_form(str(student)), usual_form(str(item)), self.model.inputs
         record = self._record(student)
         time = (timestamp if timestamp.tzinfo else timestamp.replace(tzinfo=UTC)).timestamp() if timestamp else math.nan
         if (elapsed := time - record.last_time) < 0:
             raise InputError(f"{timestamp} is before the last answer of student {student!r}. Give answers in order.")
         names = [skills] if isinstance(skills, str) else skills
-        codes = {self._skill_codes.get(unicodedata.normalize("NFC", str(name)), UNKNOWN) for name in names} - {UNKNOWN}
+        codes = {self._skill_codes.get(usual_form(str(name)), UNKNOWN) for name in names} - {UNKNOWN}
         told = {"duration": duration, "hints": hints, "attempts": attempts, "timestamp": elapsed}
         measures = [value if name in inputs and correct is not None else math.nan for name, value in told.items()]
         key, outcome = item_keys(hash_texts([item])), np.array([BLANK if correct is None else correct], dtype=np.int8)
