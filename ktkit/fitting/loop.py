@@ -2,13 +2,14 @@
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.optim import AdamW, Optimizer
 
 from ktkit.data.batches import Windows, shuffled_windows
 from ktkit.data.histories import Histories
@@ -23,7 +24,8 @@ log = logging.getLogger(__name__)
 class TrainingSettings(Settings):
     epochs: int = Field(30, ge=1)
     patience: int = Field(2, ge=1)
-    """Epochs with no better validation loss before training stops."""
+    tolerance: float = Field(0, ge=0)
+    """Training stops once `patience` epochs have lowered the validation loss by no more than this."""
     window: int = Field(100, ge=1)
     batch_size: int = Field(32, ge=1)
     learning_rate: float = Field(0.003, gt=0)
@@ -41,12 +43,12 @@ MIN_UPDATES_PER_EPOCH = 20
 class _Training:
     """All that changes from one epoch to the next."""
 
-    def __init__(self, network: nn.Module, settings: TrainingSettings) -> None:
+    def __init__(self, network: nn.Module, settings: TrainingSettings, optimisers: Sequence[Optimizer]) -> None:
         self.settings = settings
         self.weights = list(network.parameters())
-        self.optimiser = torch.optim.AdamW(
-            self.weights, settings.learning_rate, weight_decay=settings.weight_decay, fused=True
-        )
+        self.optimisers = optimisers or [
+            AdamW(self.weights, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
+        ]
         self.average, self.best = ([weight.detach().clone() for weight in self.weights] for _ in range(2))
         self.losses: list[float] = []
         self.updates = 0
@@ -57,13 +59,15 @@ class _Training:
 
     @property
     def is_over(self) -> bool:
-        done = len(self.losses)
-        return done >= self.settings.epochs or (done > 0 and done - self.best_epoch >= self.settings.patience)
+        earlier = min(self.losses[: -self.settings.patience], default=math.inf)
+        has_stalled = earlier - min(self.losses, default=0) <= self.settings.tolerance
+        return has_stalled or len(self.losses) >= self.settings.epochs
 
     def update(self, loss: Tensor, updates_per_epoch: int) -> None:
-        self.optimiser.zero_grad()
         loss.backward()
-        self.optimiser.step()
+        for optimiser in self.optimisers:
+            optimiser.step()
+            optimiser.zero_grad()
         self.updates += 1
         # The span starts short, so that the first weights are soon forgotten.
         span = max(min(self.settings.averaging * updates_per_epoch, self.updates / 4), 1)
@@ -80,8 +84,12 @@ class _Training:
         return {f"{kind} {n}": tensor for kind, tensors in kinds.items() for n, tensor in enumerate(tensors)}
 
     def arrays(self) -> dict[str, np.ndarray]:
-        moments = self.optimiser.state_dict()["state"]
-        tensors = self._copies() | {f"adam {n} {key}": moments[n][key] for n in moments for key in moments[n]}
+        tensors = self._copies() | {
+            f"optimiser {which} {number} {key}": moment
+            for which, optimiser in enumerate(self.optimisers)
+            for number, moments in optimiser.state_dict()["state"].items()
+            for key, moment in moments.items()
+        }
         counts = {"losses": np.array(self.losses), "updates": np.array(self.updates)}
         return counts | {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
 
@@ -89,11 +97,12 @@ class _Training:
         self.losses, self.updates = arrays["losses"].tolist(), int(arrays["updates"])
         for name, tensor in self._copies().items():
             tensor.data.copy_(torch.as_tensor(arrays[name]))
-        state = self.optimiser.state_dict()
-        for name in (name for name in arrays if name.startswith("adam")):
-            _, number, key = name.split()
-            state["state"].setdefault(int(number), {})[key] = torch.as_tensor(arrays[name])
-        self.optimiser.load_state_dict(state)
+        for which, optimiser in enumerate(self.optimisers):
+            state = optimiser.state_dict()
+            for name in (name for name in arrays if name.startswith(f"optimiser {which} ")):
+                *_, number, key = name.split()
+                state["state"].setdefault(int(number), {})[key] = torch.as_tensor(arrays[name])
+            optimiser.load_state_dict(state)
 
 
 def fit_network(
@@ -106,12 +115,13 @@ def fit_network(
     name: str,
     checkpoint: Checkpoint | None = None,
     among: np.ndarray | None = None,
+    optimisers: Sequence[Optimizer] = (),
 ) -> dict[str, Any]:
     """Train `network`, and leave it with the weights that had the lowest validation loss, or else the last.
 
     `loss` is a sum over a batch's steps, so that every answer weighs the same whatever its batch.
     """
-    training = _Training(network, settings)
+    training = _Training(network, settings, optimisers)
     device = training.weights[0].device.type
     if checkpoint and (saved := checkpoint.load()):
         training.restore(saved)

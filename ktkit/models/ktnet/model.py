@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from ktkit.data.batches import Batch, Windows
 from ktkit.data.histories import BLANK, Histories
 from ktkit.fitting.devices import fast_products, seeded, threads
-from ktkit.fitting.loop import fit_network
+from ktkit.fitting.loop import MIN_UPDATES_PER_EPOCH, fit_network
 from ktkit.models.base import Inputs, State
 from ktkit.models.counters import over_histories
 from ktkit.models.ktnet.network import KtnetNetwork, KtnetSettings, Steps
@@ -26,6 +26,7 @@ from ktkit.models.rates import Rates
 
 # An item with fewer answers than this has no vector of its own.
 LEAST_ITEM_ANSWERS = 5
+SMALLEST_BATCH = 16
 
 
 class Ktnet(TorchModel[KtnetSettings]):
@@ -39,6 +40,10 @@ class Ktnet(TorchModel[KtnetSettings]):
         self.network = nn.ModuleList()
         validates = np.isin(training.students, validation.students)
         validation_features = features[validates[training.student]]
+
+        windows = np.ceil(training.lengths / self.settings.window).sum()
+        batch_size = min(max(round(windows / self.settings.updates), SMALLEST_BATCH), self.settings.batch_size)
+        updates = max(windows / batch_size, MIN_UPDATES_PER_EPOCH)
 
         def fit_one(number: int, best_epoch: int | None = None) -> dict[str, Any]:
             seed = int(np.random.default_rng([self.run.seed, number]).integers(2**62))
@@ -56,11 +61,14 @@ class Ktnet(TorchModel[KtnetSettings]):
                     loss,
                     None if best_epoch else lambda: self._mean_loss(network, validation, validation_features),
                     training,
-                    self.settings.model_copy(update={"epochs": best_epoch or self.settings.epochs}),
+                    self.settings.model_copy(
+                        update={"epochs": best_epoch or self.settings.epochs, "batch_size": batch_size}
+                    ),
                     seed,
                     f"Training network {number + 1}",
                     inputs.checkpoint and inputs.checkpoint.part(number),
                     among=None if best_epoch else ~validates,
+                    optimisers=network.optimisers(updates),
                 )
 
         figures = fit_one(0)

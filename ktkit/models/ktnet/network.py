@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.optim import AdamW, Muon, Optimizer
 
 from ktkit.models.ktnet.peers import FEATURES, OFFSET
 from ktkit.models.ktnet.record import AFTERMATH_FEATURES, SURPLUS
@@ -14,21 +15,30 @@ from ktkit.models.neural import NeuralSettings
 
 # Question vectors are small, for the sake of the optimiser. This brings them to the scale of other inputs.
 QUESTION_SCALE = 3
+# An item is in few batches, so its vector takes longer steps.
+ITEM_RATE = 4
 
 
 class KtnetSettings(NeuralSettings):
     state_size: int = Field(96, ge=1, le=4096)
     item_size: int = Field(64, ge=1, le=4096)
     head_size: int = Field(128, ge=1, le=4096)
-    dropout: float = Field(0.2, ge=0, lt=1)
+    dropout: float = Field(0.15, ge=0, lt=1)
     item_dropout: float = Field(0.25, ge=0, lt=1)
     half_trust: float = Field(100, gt=0)
     """An item's own vector counts half when training had this many answers to it."""
-    learning_rate: float = Field(0.004, gt=0)
-    weight_decay: float = Field(0.1, ge=0)
+    window: int = Field(50, ge=1)
+    batch_size: int = Field(256, ge=1)
+    """The most windows in a batch. A smaller log gets smaller batches, to have about `updates` in an epoch."""
+    updates: int = Field(150, ge=1)
+    learning_rate: float = Field(0.005, gt=0)
+    item_fade: float = Field(1.2, ge=0)
+    """Weight decay on items' own vectors, per epoch: what the answers do not keep up fades away."""
+    tolerance: float = Field(0.001, ge=0)
+    weight_decay: float = Field(0.2, ge=0)
     networks: int = Field(4, ge=1, le=64)
     """The most networks whose predictions are averaged."""
-    budget: float = Field(8e6, ge=0)
+    budget: float = Field(13e6, ge=0)
     """A further network is trained only if all of them then pass over no more than this many answers."""
 
 
@@ -54,6 +64,20 @@ class KtnetNetwork(nn.Module):
         self.hidden = nn.Linear(settings.state_size + 2 * size + FEATURES, settings.head_size)
         self.output, self.shortcut = nn.Linear(settings.head_size, 1), nn.Linear(FEATURES, 1, bias=False)
         nn.init.zeros_(self.shortcut.weight)
+
+    def optimisers(self, updates_per_epoch: float) -> list[Optimizer]:
+        """Muon for the dense layers, and AdamW for the rest."""
+        rate, decay = self.settings.learning_rate, self.settings.weight_decay
+        lstm = self.recurrent.lstm
+        dense = [self.context.weight, self.match.weight, self.hidden.weight, *lstm.all_weights[0][:2]]
+        rest = [weight for weight in self.parameters() if not any(weight is other for other in (*dense, self.items))]
+        item_rate = rate * ITEM_RATE
+        item_decay = self.settings.item_fade / item_rate / updates_per_epoch
+        groups = [{"params": rest}, {"params": [self.items], "lr": item_rate, "weight_decay": item_decay}]
+        return [
+            Muon(dense, rate, decay, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
+            AdamW(groups, rate, weight_decay=decay, fused=True),
+        ]
 
     def forward(self, steps: Steps, memory: Tensor) -> tuple[Tensor, Tensor]:
         """The log-odds of a right answer at each step, and the memory after the last."""
