@@ -14,6 +14,7 @@ from .errors import InputError as InputError
 from .errors import UsageError as UsageError
 from .evaluation.auditing import audit as audit
 from .evaluation.scoring import evaluate as evaluate
+from .experts.reading import read_expert as read_expert
 from .models.base import Model as Model
 from .models.base import ModelSettings as ModelSettings
 from .models.prediction import predict as predict
@@ -22,5 +23,11 @@ from .models.trained import TrainedModel as TrainedModel
 from .models.trained import load_model as load_model
 from .models.training import train as train
 from .serving.tracer import Tracer as Tracer
+from .verbatim.agreement import cross_validate_texts as cross_validate_texts
+from .verbatim.rubric import read_rubric as read_rubric
+from .verbatim.scorer import Scorer as Scorer
+from .verbatim.scorer import load_scorer as load_scorer
+from .verbatim.scorer import train_scorer as train_scorer
+from .verbatim.texts import read_texts as read_texts
 
 __version__: str

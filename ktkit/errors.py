@@ -1,5 +1,8 @@
 """Errors that are the user's to mend. The command line prints them without a traceback."""
 
+from importlib import import_module
+from typing import Any
+
 
 class InputError(Exception):
     """A file or table cannot be used. The message names the cause and how to mend it."""
@@ -7,3 +10,10 @@ class InputError(Exception):
 
 class UsageError(InputError):
     """An option or setting has a value that cannot be used."""
+
+
+def import_extra(module: str, extra: str, purpose: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(f"{purpose} needs the '{extra}' extra. Run: pip install -e '.[{extra}]'") from None

@@ -24,7 +24,8 @@ def coin_flips(students=150, answers=60):
 
 
 def assert_at_chance(answers, name):
-    model = train_small(answers, name)
+    expert = ktkit.read_expert(pd.DataFrame({"item": range(30), "probability": 0.5}))
+    model = train_small(answers, name, **({"expert": expert} if "bn" in name else {}))
     assert ktkit.evaluate(answers, model).scores["auc"][0] == pytest.approx(0.5, abs=0.04)
     assert min(model.provenance.summary["figures"].get("validation_losses", [1])) > np.log(2) - 0.01
 

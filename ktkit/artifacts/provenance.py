@@ -25,6 +25,8 @@ KINDS = {
     "checkpoint": ("a checkpoint", "train"),
     "comparison": ("a comparison of models", "evaluate --comparison"),
     "slices": ("a table of scores by slice", "evaluate --slices"),
+    "scorer": ("a scorer of texts", "score-verbatim --save"),
+    "levels": ("a table of scored texts", "score-verbatim"),
     "scores": ("a table of scores", "evaluate"),
 }
 

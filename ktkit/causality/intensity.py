@@ -1,5 +1,6 @@
 """Fitting the point process, and reading from it the regressors of the Granger tests."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,7 +47,8 @@ def fit_intensity(answers: pd.DataFrame, chains: Chains, settings: IntensitySett
         def validation_loss() -> float:
             return sum(loss(windows).item() for windows in fixed_windows(validation)) / len(validation.row)
 
-        figures = fit_network(process, loss, validation_loss, training, settings, run.seed, "Point process")
+        shuffle = partial(shuffled_windows, training, settings.window, settings.batch_size)
+        figures = fit_network(process, loss, validation_loss, shuffle, settings, run.seed, "Point process")
         with torch.no_grad():
             return IntensityFit(*_read(process, chains, fixed_windows(chains.histories)), figures)
 

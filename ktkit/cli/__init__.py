@@ -11,6 +11,7 @@ from ktkit.cli.evaluate import evaluate
 from ktkit.cli.mine_causality import mine_causality
 from ktkit.cli.predict import predict
 from ktkit.cli.preprocess import preprocess
+from ktkit.cli.score_verbatim import score_verbatim
 from ktkit.cli.simulate import simulate
 from ktkit.cli.train import train
 
@@ -21,7 +22,17 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (preprocess, simulate, mine_causality, estimate_ability, train, evaluate, predict, audit):
+for command in (
+    preprocess,
+    simulate,
+    mine_causality,
+    estimate_ability,
+    train,
+    evaluate,
+    predict,
+    audit,
+    score_verbatim,
+):
     app.command()(command)
 
 

@@ -3,7 +3,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ktkit.cli.options import Code, Config, Data, Device, Json, Quiet, Seed, Set, output_option, read_settings
+from ktkit.cli.options import (
+    Code,
+    Config,
+    Data,
+    Device,
+    ExpertFile,
+    Json,
+    Quiet,
+    Seed,
+    Set,
+    output_option,
+    read_settings,
+)
 from ktkit.cli.terminal import Terminal, open_terminal, records
 from ktkit.errors import UsageError
 from ktkit.models.registry import DEFAULT_MODEL, is_model_name, model_type
@@ -34,6 +46,7 @@ def evaluate(
     test_after: Annotated[
         str | None, typer.Option(metavar="DATE", help="Fit on answers before this date, and score the rest.")
     ] = None,
+    expert: ExpertFile = None,
     epochs: Annotated[int | None, typer.Option(metavar="N", help="Train for at most this many epochs.")] = None,
     config: Config = None,
     assignments: Set = None,
@@ -60,17 +73,18 @@ def evaluate(
 
     from ktkit.artifacts.provenance import summary_of
     from ktkit.artifacts.tables import write_table
+    from ktkit.data.outside import read_predictions
     from ktkit.data.preprocessing import read_answers
     from ktkit.evaluation import scoring
-    from ktkit.evaluation.outside import read_predictions
     from ktkit.evaluation.rendering import MARKUPS, write_markup
+    from ktkit.experts.reading import read_expert
 
     with open_terminal(as_json, quiet) as terminal:
         outside = dict(_split(text) for text in predictions or [])
         if len(outside) < len(predictions or []):
             raise UsageError("Two --predictions have one name. Give each its own.")
         models = models or ([] if outside else [DEFAULT_MODEL])
-        inputs = [data, config, *models, *outside.values()]
+        inputs = [data, config, expert, *models, *outside.values()]
         output = terminal.plan(
             "scores", DEFAULT_OUTPUT, output, inputs, [comparison, slices], markup=[output, comparison]
         )
@@ -78,6 +92,7 @@ def evaluate(
             read_answers(data),
             _load(models, code, device),
             predictions={name: read_predictions(path) for name, path in outside.items()},
+            expert=read_expert(expert) if expert else None,
             test_folds=test_folds or (),
             test_after=test_after,
             settings=read_settings(assignments, config, epochs),

@@ -15,6 +15,9 @@ Jobs = Annotated[int, typer.Option(metavar="N", help="CPU threads.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")]
 Config = Annotated[str | None, typer.Option(metavar="FILE.toml", help="Settings, which --set overrides.")]
 Code = Annotated[str | None, typer.Option(metavar="FILE.py:Class", help="The class of a saved model of your own.")]
+ExpertFile = Annotated[
+    str | None, typer.Option(metavar="FILE", help="A Bayesian network, or a table of probabilities.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only warnings and errors.")]
 

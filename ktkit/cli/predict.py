@@ -25,6 +25,7 @@ def predict(
     state: Annotated[
         str | None, typer.Option(metavar="FILE", help="Go on from the students' states here, and save the new ones.")
     ] = None,
+    expert: Annotated[str | None, typer.Option(metavar="FILE", help="An expert's probability for each answer.")] = None,
     code: Code = None,
     device: Device = "auto",
     jobs: Jobs = 1,
@@ -38,6 +39,7 @@ def predict(
     from ktkit.artifacts.provenance import summary_of
     from ktkit.artifacts.tables import write_table
     from ktkit.data.preprocessing import read_answers
+    from ktkit.experts.reading import read_expert
     from ktkit.models import prediction
     from ktkit.models.trained import load_model
     from ktkit.serving.tracer import Tracer
@@ -45,8 +47,9 @@ def predict(
     with open_terminal(as_json, quiet) as terminal:
         if state == "-":
             raise UsageError("--state is both read and written, so it must be a file.")
-        terminal.plan("predictions", DEFAULT_OUTPUT, output, [data, model], [mastery, state])
+        terminal.plan("predictions", DEFAULT_OUTPUT, output, [data, model, expert], [mastery, state])
         answers, trained = read_answers(data), load_model(model, code=code, device=device, jobs=jobs)
+        answers = read_expert(expert).attach(answers) if expert else answers
         if state:
             tracer = Tracer.load(state, trained) if Path(state).exists() else Tracer(trained)
             tables = [tracer.feed(answers), *([tracer.mastery()] if mastery else [])]

@@ -3,7 +3,20 @@ from typing import Annotated
 
 import typer
 
-from ktkit.cli.options import Config, Data, Device, Jobs, Json, Quiet, Seed, Set, TestFold, output_option, read_settings
+from ktkit.cli.options import (
+    Config,
+    Data,
+    Device,
+    ExpertFile,
+    Jobs,
+    Json,
+    Quiet,
+    Seed,
+    Set,
+    TestFold,
+    output_option,
+    read_settings,
+)
 from ktkit.cli.terminal import open_terminal
 from ktkit.models.registry import DEFAULT_MODEL, MODELS
 
@@ -17,6 +30,7 @@ def train(
     test_fold: TestFold = None,
     graph: Annotated[str | None, typer.Option(metavar="FILE", help="A graph to use, in place of fitting one.")] = None,
     ability: Annotated[str | None, typer.Option(metavar="FILE", help="Abilities to use, likewise.")] = None,
+    expert: ExpertFile = None,
     epochs: Annotated[int | None, typer.Option(metavar="N", help="Train for at most this many epochs.")] = None,
     config: Config = None,
     assignments: Set = None,
@@ -33,11 +47,12 @@ def train(
     from ktkit.ability.table import read_ability
     from ktkit.causality.graph import read_graph
     from ktkit.data.preprocessing import read_answers
+    from ktkit.experts.reading import read_expert
     from ktkit.fitting.checkpoint import Checkpoint
     from ktkit.models import training
 
     with open_terminal(as_json, quiet) as terminal:
-        output = terminal.plan("model", DEFAULT_OUTPUT, output, [data, graph, ability, config])
+        output = terminal.plan("model", DEFAULT_OUTPUT, output, [data, graph, ability, expert, config])
         checkpoint = None if output == "-" else Path(output).with_name(f".{Path(output).name}.checkpoint")
         trained = training.train(
             read_answers(data),
@@ -45,6 +60,7 @@ def train(
             test_fold=test_fold,
             graph=read_graph(graph) if graph else None,
             ability=read_ability(ability) if ability else None,
+            expert=read_expert(expert) if expert else None,
             settings=read_settings(assignments, config, epochs),
             checkpoint=checkpoint,
             seed=seed,

@@ -11,14 +11,15 @@ from ktkit.data.histories import BLANK, Histories
 from ktkit.data.vocabulary import NO_SKILL, UNKNOWN
 
 PADDING = -1
-MEASURES = ("duration", "hints", "attempts", "gap", "wait")
+MEASURES = ("duration", "hints", "attempts", "gap", "wait", "expert")
 
 
 @dataclass(frozen=True)
 class Batch:
     """What a model may see: arrays of shape (students, steps), padded at the end.
 
-    The prediction at a step may use that step's `item`, `item_key`, `skills` and `wait`, and anything at earlier steps.
+    The prediction at a step may use that step's `item`, `item_key`, `skills`, `wait` and `expert`, and anything
+    at earlier steps.
     """
 
     lengths: np.ndarray
@@ -37,6 +38,8 @@ class Batch:
     """Seconds since the previous answer."""
     wait: np.ndarray
     """The gap again, if it ended when the item was shown and so says nothing of the answer."""
+    expert: np.ndarray
+    """Another system's prediction, from an `--expert` that has one for each answer."""
 
     @classmethod
     def asking(cls, item: np.ndarray, item_key: np.ndarray, skills: np.ndarray) -> Self:
@@ -54,6 +57,9 @@ class Windows:
     student: np.ndarray
     start: np.ndarray
     lengths: np.ndarray
+
+    def __len__(self) -> int:
+        return int(self.lengths.sum())
 
     @cached_property
     def steps(self) -> np.ndarray:

@@ -16,7 +16,7 @@ from ktkit.artifacts.provenance import provenance_of
 from ktkit.data.vocabulary import Vocabulary
 
 BLANK = -1
-OPTIONAL_INPUTS = ("timestamp", "duration", "hints", "attempts")
+OPTIONAL_INPUTS = ("timestamp", "duration", "hints", "attempts", "expert")
 SHOWN = "--time-is shown"
 
 
@@ -65,6 +65,8 @@ class Histories:
     """Seconds since the previous step that taught."""
     wait: np.ndarray
     """The same on steps that ask, but only if times say when items were shown."""
+    expert: np.ndarray
+    """Another system's prediction."""
 
     @classmethod
     def of(cls, answers: pd.DataFrame, vocabulary: Vocabulary, last_times: np.ndarray | None = None) -> Self:
@@ -110,6 +112,7 @@ class Histories:
             attempts=once_answered("attempts"),
             gap=gap,
             wait=wait,
+            expert=answers["expert"].to_numpy(np.float32)[row] if "expert" in answers else unknown,
         )
 
     @property

@@ -6,6 +6,7 @@ from ktkit.artifacts.fitted_on import fitted_rows
 from ktkit.data.answers import answered, check_answers
 from ktkit.evaluation.copies import copied_rows, copied_students
 from ktkit.evaluation.look_ahead import PROBES, TOLERANCE, look_ahead
+from ktkit.experts.tables import AnswerChances
 from ktkit.fitting.run import Run
 from ktkit.models.trained import TrainedModel
 
@@ -20,7 +21,10 @@ def audit(answers: pd.DataFrame, model: TrainedModel, *, test_fold: int | None =
     answers = check_answers(answers)
     test_fold = model.provenance.options["test_fold"] if test_fold is None else test_fold
     rows = [("overlap", *_overlap(answered(answers), model, test_fold))]
-    rows.insert(0, ("look-ahead", *_look_ahead(answers, model, Run.resolve({"seed": seed}).seed)))
+    if AnswerChances.title in model.provenance.unknown:
+        rows.insert(0, ("look-ahead", UNCHECKED, "An expert for each answer may have seen it, and cannot be audited."))
+    else:
+        rows.insert(0, ("look-ahead", *_look_ahead(answers, model, Run.resolve({"seed": seed}).seed)))
     for check, finding in (("copied rows", copied_rows(answers)), ("copied students", copied_students(answers))):
         rows.append((check, FINDING, finding) if finding else (check, PASSED, "None were found."))
     return pd.DataFrame(rows, columns=["check", "result", "detail"])

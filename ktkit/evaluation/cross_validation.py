@@ -12,6 +12,7 @@ from joblib import Parallel, delayed
 
 from ktkit.errors import UsageError
 from ktkit.evaluation.splits import POOLED, Split
+from ktkit.experts.base import Expert
 from ktkit.fitting.checkpoint import Checkpoint
 from ktkit.fitting.run import Run
 from ktkit.models.prediction import probabilities_for
@@ -65,6 +66,10 @@ class CrossValidation:
     settings: Mapping[str, Mapping[str, Any]]
     run: Run
     cache: Path | None
+    expert: Expert | None
+
+    def takes_expert(self, model: str) -> bool:
+        return "expert" in model_type(model).settings_type.resolve(self.settings[model]).takes()
 
     def results(self, tasks: list[Task]) -> dict[Task, FoldResult]:
         results = {}
@@ -87,7 +92,7 @@ class CrossValidation:
         if self.cache is None or task.model == BASELINE_MODEL:
             return None
         parts = self.data_hash, task.split.fold, str(task.split.after), self.settings[task.model], self.run.seed
-        key = run_key(task.model, self.answers, *parts)
+        key = run_key(task.model, self.answers, *parts, self.expert if self.takes_expert(task.model) else None)
         return Checkpoint(self.cache / f"{key[:24]}.npz", key)
 
     def _fit(self, task: Task) -> tuple[Task, FoldResult]:
@@ -96,6 +101,7 @@ class CrossValidation:
         model = train(
             self.answers[task.split.training(self.answers)],
             task.model,
+            expert=self.expert if self.takes_expert(task.model) else None,
             settings=self.settings[task.model],
             seed=self.run.seed,
             device=self.run.device,

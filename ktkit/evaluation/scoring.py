@@ -11,17 +11,20 @@ import pandas as pd
 
 from ktkit.artifacts.files import PathLike
 from ktkit.artifacts.fitted_on import fitted_rows
-from ktkit.artifacts.hashing import hash_table
+from ktkit.artifacts.hashing import hash_bytes, hash_table
 from ktkit.artifacts.provenance import Provenance, provenance_of, stamp
 from ktkit.data.answers import check_answers
 from ktkit.data.folds import require_fold
+from ktkit.data.outside import match_predictions
 from ktkit.errors import InputError, UsageError
 from ktkit.evaluation.comparison import compare
 from ktkit.evaluation.cross_validation import CrossValidation, Task, rows_of_students, settings_by_model
 from ktkit.evaluation.metrics import auc, measure
-from ktkit.evaluation.outside import match_predictions
 from ktkit.evaluation.slices import score_slices
 from ktkit.evaluation.splits import POOLED, Split, answer_numbers, first_attempts, is_later, read_date
+from ktkit.experts.base import Expert
+from ktkit.experts.reading import pack_expert
+from ktkit.experts.tables import AnswerChances
 from ktkit.fitting.run import Run
 from ktkit.models.prediction import probabilities_for
 from ktkit.models.registry import BASELINE_MODEL
@@ -30,6 +33,7 @@ from ktkit.models.trained import TrainedModel
 log = logging.getLogger(__name__)
 
 Entrant = str | TrainedModel
+UNKNOWN_ORIGIN = "provenance unknown"
 
 
 class Evaluation(NamedTuple):
@@ -45,6 +49,7 @@ def evaluate(
     models: Entrant | Sequence[Entrant] | Mapping[str, Entrant] = (),
     *,
     predictions: Mapping[str, pd.DataFrame] | None = None,
+    expert: Expert | None = None,
     test_folds: Sequence[int] = (),
     test_after: str | datetime | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -60,6 +65,7 @@ def evaluate(
     """
     run = Run.resolve({"seed": seed, "device": device, "jobs": jobs})
     answers, outside = check_answers(answers), predictions or {}
+    answers = expert.attach(answers) if expert else answers
     entrants = _label(models, outside)
     trained = {label: model for label, model in entrants.items() if isinstance(model, TrainedModel)}
     names = {label: name for label, name in entrants.items() if isinstance(name, str)}
@@ -83,13 +89,13 @@ def evaluate(
     seconds: dict[tuple[str, int], float] = {}
     for label, table in outside.items():
         rows = own_rows.get(label, scored)
-        columns[label][rows] = match_predictions(table, label, answers, rows)
+        columns[label][rows] = match_predictions(table, f"--predictions {label}", answers[rows])
     for label, model in trained.items():
         needed = answers["student"].isin(answers["student"][own_rows[label]].unique()).to_numpy()
         columns[label][own_rows[label]] = probabilities_for(answers[needed], model)[own_rows[label][needed]]
         seconds |= {(label, split.fold): model.provenance.summary["train_seconds"] for split in splits}
     data_hash = hash_table(answers)
-    validation = CrossValidation(answers, data_hash, resolved, run, None if cache is None else Path(cache))
+    validation = CrossValidation(answers, data_hash, resolved, run, None if cache is None else Path(cache), expert)
     for task, result in validation.results([Task(name, split) for name in resolved for split in splits]).items():
         for label in (label for label, name in names.items() if name == task.model):
             columns[label][rows_of_students(answers, task.split)] = result.probability
@@ -97,7 +103,10 @@ def evaluate(
 
     facts = _facts(answers, fold, splits)[scored]
     probabilities = pd.DataFrame(columns)[scored]
-    unknown = [label for label in columns if (origins[label].unknown if label in origins else label in outside)]
+    unknown = dict.fromkeys(outside.keys() - origins.keys(), UNKNOWN_ORIGIN)
+    unknown |= {label: _doubt(origin.unknown) for label, origin in origins.items() if origin.unknown}
+    if expert:
+        unknown |= {label: _doubt([expert.title]) for label, name in names.items() if validation.takes_expert(name)}
     provenance = Provenance(
         kind="scores",
         options={
@@ -109,14 +118,19 @@ def evaluate(
         seed=run.seed,
         inputs={"data": data_hash}
         | {f"model {label}": model.digest() for label, model in trained.items()}
+        | ({"expert": hash_bytes(pack_expert(expert).tobytes())} if expert else {})
         | {f"predictions {label}": hash_table(table) for label, table in outside.items()},
         summary={"answers": int(scored.sum()), "left_out_as_fitted": int((scorable & ~scored).sum())},
-        unknown=unknown,
+        unknown=sorted(unknown),
     )
     scores = _score_folds(facts, probabilities, seconds, unknown)
     tables = scores, compare(facts, probabilities, scores, run.seed), score_slices(facts, probabilities)
     kinds = (provenance.model_copy(update={"kind": kind}) for kind in Evaluation._fields)
     return Evaluation(*map(stamp, tables, kinds))
+
+
+def _doubt(unknown_inputs: list[str]) -> str:
+    return "expert cannot be audited" if AnswerChances.title in unknown_inputs else UNKNOWN_ORIGIN
 
 
 def _label(models: Entrant | Sequence[Entrant] | Mapping[str, Entrant], outside: Mapping) -> dict[str, Entrant]:
@@ -186,7 +200,7 @@ def _facts(answers: pd.DataFrame, fold: np.ndarray, splits: list[Split]) -> pd.D
 
 
 def _score_folds(
-    facts: pd.DataFrame, probabilities: pd.DataFrame, seconds: dict[tuple[str, int], float], unknown: list[str]
+    facts: pd.DataFrame, probabilities: pd.DataFrame, seconds: dict[tuple[str, int], float], unknown: dict[str, str]
 ) -> pd.DataFrame:
     folds = dict(iter(facts[["correct", "first_attempt"]].groupby(facts["fold"])))
     for fold, part in folds.items():
@@ -204,7 +218,7 @@ def _score_folds(
                     | {
                         "auc_first_attempt": auc(correct[first], probability[first]),
                         "train_seconds": seconds.get((label, fold), np.nan),
-                        "provenance": "provenance unknown" if label in unknown else "known",
+                        "provenance": unknown.get(label, "known"),
                     }
                 )
     return pd.DataFrame(rows)

@@ -20,10 +20,15 @@ def choose_device(name: str) -> torch.device:
     return torch.device(name)
 
 
-def fast_products(device: torch.device) -> AbstractContextManager[object]:
-    """Multiply in bfloat16 for a block, on a CPU that has instructions for it. Elsewhere it would be slower."""
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Whether it is a CPU with instructions for bfloat16. On another, that type is slower."""
     capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
-    return torch.autocast("cpu", enabled=device.type == "cpu" and bool(capabilities.get("avx512_bf16")))
+    return device.type == "cpu" and bool(capabilities.get("avx512_bf16"))
+
+
+def fast_products(device: torch.device) -> AbstractContextManager[object]:
+    """Multiply in bfloat16 for a block, where that is fast."""
+    return torch.autocast("cpu", enabled=has_fast_bfloat16(device))
 
 
 @contextmanager

@@ -2,8 +2,8 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence, Sized
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -11,14 +11,14 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
 
-from ktkit.data.batches import Windows, shuffled_windows
-from ktkit.data.histories import Histories
 from ktkit.errors import InputError
 from ktkit.fitting.checkpoint import Checkpoint
 from ktkit.progress import track
 from ktkit.settings import Settings
 
 log = logging.getLogger(__name__)
+
+B = TypeVar("B", bound=Sized)
 
 
 class TrainingSettings(Settings):
@@ -45,7 +45,7 @@ class _Training:
 
     def __init__(self, network: nn.Module, settings: TrainingSettings, optimisers: Sequence[Optimizer]) -> None:
         self.settings = settings
-        self.weights = list(network.parameters())
+        self.weights = [weight for weight in network.parameters() if weight.requires_grad]
         self.optimisers = optimisers or [
             AdamW(self.weights, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
         ]
@@ -107,19 +107,18 @@ class _Training:
 
 def fit_network(
     network: nn.Module,
-    loss: Callable[[Windows], Tensor],
+    loss: Callable[[B], Tensor],
     validation_loss: Callable[[], float] | None,
-    histories: Histories,
+    shuffle: Callable[[np.random.Generator], Sequence[B]],
     settings: TrainingSettings,
     seed: int,
     name: str,
     checkpoint: Checkpoint | None = None,
-    among: np.ndarray | None = None,
     optimisers: Sequence[Optimizer] = (),
 ) -> dict[str, Any]:
     """Train `network`, and leave it with the weights that had the lowest validation loss, or else the last.
 
-    `loss` is a sum over a batch's steps, so that every answer weighs the same whatever its batch.
+    `shuffle` gives the batches of one pass. `loss` is a sum over a batch, so that every answer weighs the same.
     """
     training = _Training(network, settings, optimisers)
     device = training.weights[0].device.type
@@ -132,15 +131,15 @@ def fit_network(
         # Each epoch has a seed of its own, so a resumed run draws what an unbroken one would.
         rng = np.random.default_rng([seed, epoch])
         torch.manual_seed(rng.integers(2**62))
-        batches: list[Windows] = []
+        batches: list[B] = []
         while len(batches) < MIN_UPDATES_PER_EPOCH:
-            batches += shuffled_windows(histories, settings.window, settings.batch_size, rng, among)
-        steps = sum(int(windows.lengths.sum()) for windows in batches)
+            batches += shuffle(rng)
+        steps = sum(map(len, batches))
         network.train()
         with track(f"{name} on {device}, epoch {epoch} of at most {settings.epochs}", steps) as advance:
-            for windows in batches:
-                training.update(loss(windows) * (len(batches) / steps), len(batches))
-                advance(int(windows.lengths.sum()))
+            for batch in batches:
+                training.update(loss(batch) * (len(batches) / steps), len(batches))
+                advance(len(batch))
 
         network.eval()
         training.swap(training.average)

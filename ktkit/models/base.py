@@ -11,6 +11,7 @@ from pydantic import Field
 from ktkit.data.batches import Batch
 from ktkit.data.histories import Histories
 from ktkit.data.vocabulary import UNKNOWN, Vocabulary
+from ktkit.experts.base import Expert
 from ktkit.fitting.checkpoint import Checkpoint
 from ktkit.fitting.run import Run
 from ktkit.settings import Settings
@@ -23,7 +24,7 @@ The second axis may grow. Zeros added at its end must change nothing, so that st
 
 SKILLS_AT_ONCE = 128
 
-Need = Literal["graph", "ability"]
+Need = Literal["graph", "ability", "expert"]
 
 
 class ModelSettings(Settings):
@@ -31,20 +32,21 @@ class ModelSettings(Settings):
     """The share of training students set aside for choices such as when to stop."""
 
     def needs(self) -> set[Need]:
-        """The fitted inputs that the model must have with these settings. Those not given are fitted for it."""
+        """The inputs that the model must have with these settings. A graph or abilities can be fitted for it."""
         return set()
 
     def takes(self) -> set[Need]:
-        """The fitted inputs that it uses if they are given."""
+        """The inputs that it uses if they are given."""
         return self.needs()
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """Tables fitted on training students. Each is present if the model's settings need it."""
+    """Each is present if the model's settings need it. Tables are fitted on training students."""
 
     graph: pd.DataFrame | None = None
     ability: pd.DataFrame | None = None
+    expert: Expert | None = None
     checkpoint: Checkpoint | None = None
     """Where a long fit may keep its progress."""
 

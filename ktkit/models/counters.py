@@ -40,22 +40,16 @@ def start_counters(students: int) -> State:
     }
 
 
-def tally(
-    batch: Batch, keys: np.ndarray, expected: np.ndarray, state: State, counted: int | None = None
-) -> tuple[np.ndarray, State]:
-    """The record of each of a step's `keys` just before it, with STEPS and SECONDS as ages, and the new state.
-
-    Only the first `counted` keys of a step take in its outcome. The rest are merely read.
-    """
-    students, steps, counted = len(keys), keys.shape[1], counted or keys.shape[2]
-    had = state["keys"].shape[1]
-    room = min(had + steps * counted, MAX_RECORDS)
+def tally(batch: Batch, keys: np.ndarray, expected: np.ndarray, state: State) -> tuple[np.ndarray, State]:
+    """The record of each of a step's `keys` just before it, with STEPS and SECONDS as ages, and the new state."""
+    students, had = state["keys"].shape
+    room = min(had + keys[0].size, MAX_RECORDS)
     held, records = np.zeros((students, room), dtype=np.int64), np.zeros((students, room, FIELDS))
     held[:, :had], records[:, :had], clock = state["keys"], state["records"], state["clock"].copy()
     before = np.zeros((*keys.shape, FIELDS), dtype=np.float32)
     times = np.nan_to_num(np.array([batch.gap, batch.wait], dtype=float))
     correct = batch.correct.astype(np.int8)
-    used = _tally(batch.lengths, keys, counted, correct, expected.astype(float), times, held, records, clock, before)
+    used = _tally(batch.lengths, keys, correct, expected.astype(float), times, held, records, clock, before)
     return before, {"keys": held[:, :used], "records": records[:, :used], "clock": clock}
 
 
@@ -75,7 +69,6 @@ def over_histories(
 def _tally(
     lengths: np.ndarray,
     keys: np.ndarray,
-    counted: int,
     correct: np.ndarray,
     expected: np.ndarray,
     times: np.ndarray,
@@ -101,7 +94,7 @@ def _tally(
                 continue
             now[0] += 1
             now[1] += times[0, student, step]
-            for key in keys[student, step, :counted]:
+            for key in keys[student, step]:
                 if key == NO_KEY:
                     continue
                 slot = _find(own_keys, used, key)

@@ -1,15 +1,22 @@
 """Deep knowledge tracing (Piech et al., 2015): an LSTM over skills and outcomes, with an output for each skill."""
 
+from collections.abc import Callable
+from typing import ClassVar
+
 import numpy as np
 from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from ktkit.data.batches import Batch
-from ktkit.data.histories import BLANK
+from ktkit.data.batches import Batch, Windows
+from ktkit.data.histories import BLANK, Histories
 from ktkit.data.vocabulary import Vocabulary
+from ktkit.models.base import Inputs
 from ktkit.models.layers import Recurrent, drop_units, mean_of_skills, table
-from ktkit.models.neural import Network, NeuralModel, NeuralSettings, TensorState
+from ktkit.models.neural import Losses, Network, NeuralModel, NeuralSettings, TensorState, cross_entropy
+from ktkit.models.rates import Rates, skill_shares
+
+HARD_RATE, EASY_RATE = 0.4, 0.9
 
 
 class DktSettings(NeuralSettings):
@@ -18,6 +25,31 @@ class DktSettings(NeuralSettings):
     dropout: float = Field(0.2, ge=0, lt=1)
     learning_rate: float = Field(0.006, gt=0)
     weight_decay: float = Field(0.1, ge=0)
+    hard_weight: float = Field(0, ge=0)
+    """Extra weight in the loss for right answers on hard skills."""
+    easy_weight: float = Field(0, ge=0)
+    """The same for wrong answers on easy skills."""
+
+
+def rare_outcome_losses(
+    training: Histories, vocabulary: Vocabulary, settings: DktSettings
+) -> Callable[[Tensor, Windows], Losses]:
+    """The loss with the two lambdas of the expert-attention paper."""
+    rates = (Rates.of(training, vocabulary).skill_rates[training.skill_sets] * skill_shares(training.skill_sets)).sum(1)
+
+    def losses(probabilities: Tensor, windows: Windows) -> Losses:
+        labels, rate = windows.labels(), rates[training.skill_set[windows.steps]]
+        rare = {
+            "hard": (settings.hard_weight, (labels == 1) & (rate < HARD_RATE)),
+            "easy": (settings.easy_weight, (labels == 0) & (rate > EASY_RATE)),
+        }
+        return {"answers": cross_entropy(probabilities, labels)} | {
+            name: weight * cross_entropy(probabilities, np.where(steps, labels, BLANK))
+            for name, (weight, steps) in rare.items()
+            if weight
+        }
+
+    return losses
 
 
 class DktNetwork(Network):
@@ -37,15 +69,24 @@ class DktNetwork(Network):
         inputs = mean_of_skills(self.interactions, batch.skills, self.skill_codes * right[..., None])
         return inputs, mean_of_skills(self.outputs, batch.skills)
 
-    def forward(self, batch: Batch, state: TensorState) -> tuple[Tensor, TensorState]:
+    def recall(self, batch: Batch, state: TensorState) -> tuple[Tensor, Tensor, TensorState]:
+        """The knowledge before each step, the output weights of what it asks, and the new state."""
         inputs, outputs = self.embed(batch, batch.correct == 1)
         knowledge, memory = self.recurrent(inputs, batch.correct != BLANK, state["memory"])
         knowledge = functional.pad(drop_units(knowledge, self.settings.dropout * self.training), (0, 1), value=1)
-        return (knowledge * outputs).sum(dim=-1).sigmoid(), {"memory": memory}
+        return knowledge, outputs, {"memory": memory}
+
+    def forward(self, batch: Batch, state: TensorState) -> tuple[Tensor, TensorState]:
+        knowledge, outputs, after = self.recall(batch, state)
+        return (knowledge * outputs).sum(dim=-1).sigmoid(), after
 
 
 class Dkt(NeuralModel[DktSettings, DktNetwork]):
-    settings_type = DktSettings
+    settings_type: ClassVar[type[DktSettings]] = DktSettings
 
     def build(self) -> DktNetwork:
         return DktNetwork(self.settings, self.vocabulary)
+
+    def objective(self, training: Histories, inputs: Inputs) -> Callable[[Windows], Losses]:
+        weigh, network = rare_outcome_losses(training, self.vocabulary, self.settings), self.network
+        return lambda windows: weigh(network(windows.batch(), network.start(len(windows.student)))[0], windows)

@@ -3,13 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ktkit.data.batches import Batch, Windows
+from ktkit.data.batches import Batch, Windows, shuffled_windows
 from ktkit.data.histories import BLANK, Histories
 from ktkit.data.vocabulary import Vocabulary
 from ktkit.fitting.devices import choose_device, seeded, threads
@@ -118,7 +119,7 @@ class NeuralModel(TorchModel[S], Generic[S, N]):
                 self.network,
                 total_loss,
                 validation_loss,
-                training,
+                partial(shuffled_windows, training, self.settings.window, self.settings.batch_size),
                 self.settings,
                 self.run.seed,
                 "Training",

@@ -45,6 +45,8 @@ def probabilities_for(answers: pd.DataFrame, model: TrainedModel) -> np.ndarray:
 
 def histories_for(answers: pd.DataFrame, model: TrainedModel, last_times: np.ndarray | None = None) -> Histories:
     """With only the inputs that the model was trained on. Its weights for any other are untrained."""
+    if "expert" in model.inputs and "expert" not in answers:
+        raise InputError(f"{model.name} was trained with an expert's probability for each answer. Give --expert.")
     has_outcomes = answers["correct"].notna().any()
     if has_outcomes and (lacking := [name for name in model.inputs if name not in optional_inputs(answers)]):
         log.warning("%s was trained with %s, which these answers lack.", model.name, " and ".join(lacking))

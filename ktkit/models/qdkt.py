@@ -10,9 +10,8 @@ from torch import Tensor
 
 from ktkit.data.batches import Batch
 from ktkit.data.vocabulary import Vocabulary
-from ktkit.models.dkt import DktNetwork, DktSettings
+from ktkit.models.dkt import Dkt, DktNetwork, DktSettings
 from ktkit.models.layers import known_items, look_up, table
-from ktkit.models.neural import NeuralModel
 
 
 class QdktSettings(DktSettings):
@@ -35,8 +34,9 @@ class QdktNetwork(DktNetwork):
         return inputs + own_inputs * known, outputs + look_up(self.item_outputs, batch.item) * known
 
 
-class Qdkt(NeuralModel[QdktSettings, QdktNetwork]):
+class Qdkt(Dkt):
     settings_type = QdktSettings
+    settings: QdktSettings
 
     def build(self) -> QdktNetwork:
         return QdktNetwork(self.settings, self.vocabulary)

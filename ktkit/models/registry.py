@@ -23,6 +23,8 @@ MODELS = {
     "qdkt": "ktkit.models.qdkt:Qdkt",
     "dkvmn": "ktkit.models.dkvmn:Dkvmn",
     "akt": "ktkit.models.akt:Akt",
+    "bn": "ktkit.models.bn:Bn",
+    "dkt-bn": "ktkit.models.dkt_bn:DktBn",
     "lpkt": "ktkit.models.lpkt:Lpkt",
     "tlpkt-pinn": "ktkit.models.tlpkt_pinn:TlpktPinn",
 }

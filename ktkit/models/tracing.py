@@ -34,7 +34,7 @@ def trace(
                 if done.any():
                     yield windows.student[done], {name: part[done] for name, part in state.items()}
                     state = {name: part[~done] for name, part in state.items()}
-                advance(int(windows.lengths.sum()))
+                advance(len(windows))
 
 
 def predict_steps(model: Model, histories: Histories) -> np.ndarray:

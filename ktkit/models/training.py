@@ -20,10 +20,12 @@ from ktkit.data.answers import check_answers
 from ktkit.data.folds import describe_fit, split_validation, training_answers
 from ktkit.data.histories import Histories, optional_inputs, times_are_shown
 from ktkit.data.vocabulary import UNKNOWN, Vocabulary
-from ktkit.errors import InputError
+from ktkit.errors import InputError, UsageError
+from ktkit.experts.base import Expert
+from ktkit.experts.reading import check_names, pack_expert
 from ktkit.fitting.checkpoint import Checkpoint
 from ktkit.fitting.run import Run
-from ktkit.models.base import Inputs
+from ktkit.models.base import Inputs, ModelSettings
 from ktkit.models.registry import DEFAULT_MODEL, model_type, source_files
 from ktkit.models.trained import TrainedModel
 
@@ -37,6 +39,7 @@ def train(
     test_fold: int | None = None,
     graph: pd.DataFrame | None = None,
     ability: pd.DataFrame | None = None,
+    expert: Expert | None = None,
     settings: Mapping[str, Any] | None = None,
     checkpoint: PathLike | None = None,
     seed: int = 0,
@@ -48,7 +51,13 @@ def train(
     A neural model keeps each epoch in `checkpoint`, and a run with the same data and settings goes on from there.
     """
     run = Run.resolve({"seed": seed, "device": device, "jobs": jobs})
-    answers = check_answers(answers)
+    kind = model_type(model)
+    resolved = kind.settings_type.resolve(settings)
+    expert = _usable_expert(expert, model, resolved)
+    answers = check_answers(answers).drop(columns="expert", errors="ignore")
+    if expert:
+        check_names(expert, answers)
+        answers = expert.attach(answers)
     training = training_answers(answers, test_fold)
     given = {}
     if graph is not None:
@@ -59,8 +68,6 @@ def train(
         _match_students(given["ability"], training)
     _refuse_leaks(given, answers, test_fold)
 
-    kind = model_type(model)
-    resolved = kind.settings_type.resolve(settings)
     for name in sorted(given.keys() - resolved.takes()):
         log.warning("%s takes no %s with these settings, so --%s is unused.", model, name, name)
         del given[name]
@@ -70,6 +77,9 @@ def train(
         log.warning("The %s is of unknown provenance: it may have been fitted on test students.", name)
     options = {"model": model, "test_fold": test_fold, "settings": resolved.model_dump()}
     hashes = {name: hash_table(table) for name, table in ({"data": answers} | given).items()}
+    if expert:
+        unknown.append(expert.title)
+        hashes["expert"] = hash_bytes(pack_expert(expert).tobytes())
     parts = split_validation(training, resolved.validation_share, run.seed)
     learned_from = training if kind.learns_from_validation else parts[0]
     vocabulary = Vocabulary.of(learned_from)
@@ -85,7 +95,7 @@ def train(
     histories = Histories.of(learned_from, vocabulary)
     validation = Histories.of(parts[1], vocabulary) if resolved.validation_share else histories
     with run.limit_threads():
-        figures = fitted.fit(histories, validation, Inputs(**inputs, checkpoint=kept))
+        figures = fitted.fit(histories, validation, Inputs(**inputs, expert=expert, checkpoint=kept))
 
     summary = describe_fit(training, test_fold) | {
         "validation_students": len(validation.students) if resolved.validation_share else 0,
@@ -109,6 +119,15 @@ def run_key(model: str, answers: pd.DataFrame, *parts: object) -> str:
     """A hash of all that decides a fit, its code included, so that nothing stale is ever reused."""
     code = b"\0".join(path.read_bytes() for path in source_files(model))
     return hash_bytes(repr([model, times_are_shown(answers), parts]).encode() + code)
+
+
+def _usable_expert(expert: Expert | None, model: str, settings: ModelSettings) -> Expert | None:
+    if expert is None and "expert" in settings.needs():
+        raise UsageError(f"{model} needs an expert. Name a Bayesian network or a table with --expert.")
+    if expert and "expert" not in settings.takes():
+        log.warning("%s takes no expert, so --expert is unused.", model)
+        return None
+    return expert
 
 
 def _refuse_leaks(given: dict[str, pd.DataFrame], answers: pd.DataFrame, test_fold: int | None) -> None:

@@ -74,11 +74,14 @@ class Tracer:
         duration: float = math.nan,
         hints: float = math.nan,
         attempts: float = math.nan,
+        expert: float = math.nan,
     ) -> float:
         """The chance of a right answer. With `correct`, the answer is then taken in; without, nothing changes."""
         if correct not in (None, 0, 1):
             raise InputError(f"correct={correct!r} is not 0, 1 or None.")
         student, item, inputs = usual_form(str(student)), usual_form(str(item)), self.model.inputs
+        if "expert" in inputs and not 0 <= expert <= 1:
+            raise InputError("This model needs its expert's probability for each answer. Give it as `expert`.")
         record = self._record(student)
         time = (timestamp if timestamp.tzinfo else timestamp.replace(tzinfo=UTC)).timestamp() if timestamp else math.nan
         if (elapsed := time - record.last_time) < 0:
@@ -94,7 +97,7 @@ class Tracer:
             key[None],
             np.array([[sorted(codes) or [UNKNOWN]]], dtype=np.int32),
             outcome[None],
-            *np.array([*measures, elapsed if SHOWN in inputs else math.nan], dtype=np.float32)[:, None, None],
+            *np.array([*measures, elapsed if SHOWN in inputs else math.nan, expert], dtype=np.float32)[:, None, None],
         )
         predicted, state = self.model.model.predict(batch, record.state)
         if correct is not None:

@@ -1,25 +1,26 @@
 """Training ktnet's networks, and averaging them.
 
 The first learns without the validation students, who tell it when to stop. The rest learn from everyone, for as
-many epochs as were best for the first.
+many epochs as were best for the first, or as the budget has left.
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import expit
+from scipy.special import expit, logit
 from torch import Tensor, nn
 
-from ktkit.data.batches import Batch, Windows
+from ktkit.data.batches import Batch, Windows, shuffled_windows
 from ktkit.data.histories import BLANK, Histories
 from ktkit.fitting.devices import fast_products, seeded, threads
 from ktkit.fitting.loop import MIN_UPDATES_PER_EPOCH, fit_network
+from ktkit.models.advised import Adviser
 from ktkit.models.base import Inputs, State
 from ktkit.models.counters import over_histories
 from ktkit.models.ktnet.network import KtnetNetwork, KtnetSettings, Steps
-from ktkit.models.ktnet.peers import DURATION, OFFSET, TYPICAL_LOG_DURATION, Peers
+from ktkit.models.ktnet.peers import DURATION, FEATURES, OFFSET, TYPICAL_LOG_DURATION, Peers
 from ktkit.models.ktnet.record import aftermath, start_record
 from ktkit.models.neural import TorchModel, cross_entropy
 from ktkit.models.rates import Rates
@@ -27,6 +28,14 @@ from ktkit.models.rates import Rates
 # An item with fewer answers than this has no vector of its own.
 LEAST_ITEM_ANSWERS = 5
 SMALLEST_BATCH = 16
+# A network that the budget would cut shorter than this is not worth averaging.
+LEAST_SHARE_OF_EPOCHS = 0.6
+
+
+def _with_advice(features: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """One more feature: how far the expert's log-odds are from the usual ones."""
+    surplus = logit(chance.clip(0.003, 0.997)) - features[..., OFFSET]
+    return np.concatenate([surplus[..., None], features], axis=-1, dtype=features.dtype)
 
 
 class Ktnet(TorchModel[KtnetSettings]):
@@ -34,9 +43,13 @@ class Ktnet(TorchModel[KtnetSettings]):
     learns_from_validation = True
     network: nn.ModuleList
     peers: Peers
+    adviser: Adviser | None = None
 
     def fit(self, training: Histories, validation: Histories, inputs: Inputs) -> dict[str, Any]:
         self.peers, features = Peers.fit(training, self.vocabulary)
+        if inputs.expert:
+            self.adviser = Adviser.fit(inputs.expert, training, self.vocabulary)
+            features = _with_advice(features, self.adviser.advise_all(training, mastery=False).chance)
         self.network = nn.ModuleList()
         validates = np.isin(training.students, validation.students)
         validation_features = features[validates[training.student]]
@@ -44,6 +57,7 @@ class Ktnet(TorchModel[KtnetSettings]):
         windows = np.ceil(training.lengths / self.settings.window).sum()
         batch_size = min(max(round(windows / self.settings.updates), SMALLEST_BATCH), self.settings.batch_size)
         updates = max(windows / batch_size, MIN_UPDATES_PER_EPOCH)
+        shuffle = partial(shuffled_windows, training, self.settings.window, batch_size)
 
         def fit_one(number: int, best_epoch: int | None = None) -> dict[str, Any]:
             seed = int(np.random.default_rng([self.run.seed, number]).integers(2**62))
@@ -60,29 +74,31 @@ class Ktnet(TorchModel[KtnetSettings]):
                     network,
                     loss,
                     None if best_epoch else lambda: self._mean_loss(network, validation, validation_features),
-                    training,
-                    self.settings.model_copy(
-                        update={"epochs": best_epoch or self.settings.epochs, "batch_size": batch_size}
-                    ),
+                    partial(shuffle, among=None if best_epoch else ~validates),
+                    self.settings.model_copy(update={"epochs": best_epoch or self.settings.epochs}),
                     seed,
                     f"Training network {number + 1}",
                     inputs.checkpoint and inputs.checkpoint.part(number),
-                    among=None if best_epoch else ~validates,
                     optimisers=network.optimisers(updates),
                 )
 
         figures = fit_one(0)
-        spare_epochs = self.settings.budget / len(features) - figures["epochs"]
-        for number in range(1, min(self.settings.networks, 1 + int(spare_epochs // figures["best_epoch"]))):
-            fit_one(number, figures["best_epoch"])
+        best, spare = figures["best_epoch"], int(self.settings.budget / len(features)) - figures["epochs"]
+        while len(self.network) < self.settings.networks and spare >= best * LEAST_SHARE_OF_EPOCHS:
+            spare -= fit_one(len(self.network), min(best, spare))["epochs"]
         return figures | {"networks": len(self.network)}
 
     def start(self, students: int) -> State:
         memory = np.zeros((students, len(self.network), 2, self.settings.state_size), dtype=np.float32)
-        return start_record(students) | {"memory": memory}
+        return (
+            start_record(students) | {"memory": memory} | (self.adviser.expert.start(students) if self.adviser else {})
+        )
 
     def predict(self, batch: Batch, state: State) -> tuple[np.ndarray, State]:
         features, after = self.peers.describe(batch, state)
+        if self.adviser:
+            advice, advised = self.adviser.advise(batch, state)
+            features, after = _with_advice(features, advice.chance), after | advised
         with self.inferring():
             steps, memories = self._steps(batch, features), self._tensor(state["memory"]).unbind(1)
             results = [network(steps, memory) for network, memory in zip(self.network, memories, strict=True)]
@@ -91,9 +107,10 @@ class Ktnet(TorchModel[KtnetSettings]):
 
     def arrays(self) -> dict[str, np.ndarray]:
         peers = vars(self.peers.rates) | {"keys": self.peers.keys, "sums": self.peers.sums}
-        return super().arrays() | peers
+        return super().arrays() | peers | (self.adviser.arrays() if self.adviser else {})
 
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
+        self.adviser = Adviser.restore(arrays, self.vocabulary) if "expert" in arrays else None
         rates = Rates(arrays.pop("item_counts"), arrays.pop("skill_rates"))
         self.peers = Peers(rates, arrays.pop("keys"), arrays.pop("sums"))
         with seeded(0, self.device):
@@ -108,8 +125,8 @@ class Ktnet(TorchModel[KtnetSettings]):
         return has_row.cumsum() * has_row, has_row * answers / (answers + self.settings.half_trust)
 
     def _build(self) -> KtnetNetwork:
-        rows = int(self._items[0].max()) + 1
-        return KtnetNetwork(self.settings, rows, self.vocabulary.skill_codes).to(self.device).eval()
+        rows, features = int(self._items[0].max()) + 1, FEATURES + bool(self.adviser)
+        return KtnetNetwork(self.settings, rows, self.vocabulary.skill_codes, features).to(self.device).eval()
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.device, dtype=torch.float32)

@@ -1,6 +1,6 @@
 """One of ktnet's networks: an LSTM over answers, and a head that joins its state with the next question."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -8,7 +8,8 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.optim import AdamW, Muon, Optimizer
 
-from ktkit.models.ktnet.peers import FEATURES, OFFSET
+from ktkit.models.base import Need
+from ktkit.models.ktnet.peers import OFFSET
 from ktkit.models.ktnet.record import AFTERMATH_FEATURES, SURPLUS
 from ktkit.models.layers import Recurrent, drop_units, look_up, mean_of_skills, table
 from ktkit.models.neural import NeuralSettings
@@ -38,8 +39,11 @@ class KtnetSettings(NeuralSettings):
     weight_decay: float = Field(0.2, ge=0)
     networks: int = Field(4, ge=1, le=64)
     """The most networks whose predictions are averaged."""
-    budget: float = Field(13e6, ge=0)
-    """A further network is trained only if all of them then pass over no more than this many answers."""
+    budget: float = Field(14e6, ge=0)
+    """Further networks are trained until all of them together have passed over this many answers."""
+
+    def takes(self) -> set[Need]:
+        return {"expert"}
 
 
 class Steps(NamedTuple):
@@ -54,15 +58,15 @@ class Steps(NamedTuple):
 
 
 class KtnetNetwork(nn.Module):
-    def __init__(self, settings: KtnetSettings, item_rows: int, skill_codes: int) -> None:
+    def __init__(self, settings: KtnetSettings, item_rows: int, skill_codes: int, features: int) -> None:
         super().__init__()
         self.settings, size = settings, settings.item_size
         self.items, self.skills = table(item_rows, size, 0.03), table(skill_codes, size)
-        self.context = nn.Linear(FEATURES + AFTERMATH_FEATURES, size)
+        self.context = nn.Linear(features + AFTERMATH_FEATURES, size)
         self.recurrent = Recurrent(2 * size, settings.state_size)
         self.match = nn.Linear(settings.state_size, size)
-        self.hidden = nn.Linear(settings.state_size + 2 * size + FEATURES, settings.head_size)
-        self.output, self.shortcut = nn.Linear(settings.head_size, 1), nn.Linear(FEATURES, 1, bias=False)
+        self.hidden = nn.Linear(settings.state_size + 2 * size + features, settings.head_size)
+        self.output, self.shortcut = nn.Linear(settings.head_size, 1), nn.Linear(features, 1, bias=False)
         nn.init.zeros_(self.shortcut.weight)
 
     def optimisers(self, updates_per_epoch: float) -> list[Optimizer]:
@@ -73,7 +77,10 @@ class KtnetNetwork(nn.Module):
         rest = [weight for weight in self.parameters() if not any(weight is other for other in (*dense, self.items))]
         item_rate = rate * ITEM_RATE
         item_decay = self.settings.item_fade / item_rate / updates_per_epoch
-        groups = [{"params": rest}, {"params": [self.items], "lr": item_rate, "weight_decay": item_decay}]
+        groups: list[dict[str, Any]] = [
+            {"params": rest},
+            {"params": [self.items], "lr": item_rate, "weight_decay": item_decay},
+        ]
         return [
             Muon(dense, rate, decay, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
             AdamW(groups, rate, weight_decay=decay, fused=True),

@@ -1,4 +1,4 @@
-"""Another tool's predictions, matched to the rows that are scored."""
+"""Another tool's predictions, matched to the answers that they are for."""
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,8 @@ def read_predictions(path: PathLike) -> pd.DataFrame:
     return parse_table(read_source(path), "predictions", COLUMNS)
 
 
-def match_predictions(table: pd.DataFrame, name: str, answers: pd.DataFrame, scored: np.ndarray) -> np.ndarray:
-    """A probability for each scored row of `answers`. Its `item` and `correct`, if it has them, must agree."""
-    where = f"--predictions {name}"
+def match_predictions(table: pd.DataFrame, where: str, wanted: pd.DataFrame) -> np.ndarray:
+    """A probability for each wanted answer. The table's `item` and `correct`, if it has them, must agree."""
     require_kind(provenance_of(table), "predictions", where)
     table = table if table.index.is_unique else table.reset_index(drop=True)
     columns = named_columns(table, where, COLUMNS, ("item", "correct"))
@@ -27,14 +26,13 @@ def match_predictions(table: pd.DataFrame, name: str, answers: pd.DataFrame, sco
     probability = columns["probability"].numbers()
     columns["probability"].refuse(probability.lt(0) | probability.gt(1), "is not a probability.")
 
-    wanted = answers[scored]
     found = pd.MultiIndex.from_frame(keys).get_indexer([*zip(wanted["student"], wanted["position"], strict=True)])
     matched = np.append(probability, np.nan)[found]
     if (missing := np.isnan(matched)).any():
         first = wanted.iloc[missing.argmax()]
         raise InputError(
-            f"{where} lacks {missing.sum():,} of the {len(wanted):,} scored answers, such as position "
-            f"{first['position']} of student {first['student']!r}. Add them, or choose folds with --test-fold."
+            f"{where} lacks {missing.sum():,} of the {len(wanted):,} answers needed, such as position "
+            f"{first['position']} of student {first['student']!r}. Add them."
         )
     for role in columns.keys() & {"item", "correct"}:
         column = Column(where, columns[role].cells.iloc[found])

@@ -1,0 +1,45 @@
+"""Another system's probabilities as an expert: for each item or skill, or for each answer."""
+
+from dataclasses import InitVar, dataclass
+
+import numpy as np
+import pandas as pd
+
+from ktkit.data.batches import Batch
+from ktkit.data.outside import match_predictions
+from ktkit.experts.base import Advice, Expert, Memory, chance_of_answer, place_of_items, place_of_skills
+
+
+@dataclass(frozen=True)
+class Chances(Expert):
+    items: dict[str, float]
+    skills: dict[str, float]
+
+    def names(self) -> list[str]:
+        return [*self.items, *self.skills]
+
+    def advise(self, batch: Batch, skills: list[str], memory: Memory) -> tuple[Advice, Memory]:
+        of_item = np.array([*self.items.values(), np.nan])[place_of_items(batch, list(self.items))]
+        of_skill = np.array([*self.skills.values(), np.nan])[place_of_skills(skills, list(self.skills))]
+        mastery = np.broadcast_to(of_skill, (*of_item.shape, len(of_skill)))
+        return Advice(chance_of_answer(of_item, mastery, batch), mastery), memory
+
+
+@dataclass(frozen=True)
+class AnswerChances(Expert):
+    """Nothing shows that these were made without the answers that they predict. A model does not store them."""
+
+    title = "expert for each answer"
+    table: InitVar[pd.DataFrame | None] = None
+
+    def __post_init__(self, table: pd.DataFrame | None) -> None:
+        object.__setattr__(self, "_table", table)
+
+    def names(self) -> list[str]:
+        return []
+
+    def attach(self, answers: pd.DataFrame) -> pd.DataFrame:
+        return answers.assign(expert=match_predictions(vars(self)["_table"], "--expert", answers))
+
+    def advise(self, batch: Batch, skills: list[str], memory: Memory) -> tuple[Advice, Memory]:
+        return Advice(batch.expert, np.full((*batch.item.shape, len(skills) + 1), np.nan)), memory

@@ -1,0 +1,1 @@
+"""Scoring free-text answers against a rubric, labelled texts, or both."""

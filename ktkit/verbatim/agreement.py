@@ -1,0 +1,98 @@
+"""How well predicted levels agree with a rater's, on texts that the scorer did not learn from."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ktkit.artifacts.provenance import stamp
+from ktkit.errors import UsageError
+from ktkit.evaluation.metrics import calibration_error
+from ktkit.fitting.run import Run
+from ktkit.progress import track
+from ktkit.verbatim.scorer import REVIEW_BELOW, Design, Scorer
+from ktkit.verbatim.texts import NO_LEVEL, Labelled, column_of, level_numbers
+
+REVIEWED_SHARES = (0, 0.1, 0.2, 0.3, 0.5)
+
+
+def cross_validate_texts(
+    labelled: pd.DataFrame,
+    *,
+    text: str = "text",
+    level: str = "level",
+    group: str | None = None,
+    folds: int = 5,
+    review_below: float = REVIEW_BELOW,
+    seed: int = 0,
+    device: str = "auto",
+    jobs: int = 1,
+    **options: Any,
+) -> pd.DataFrame:
+    """Each labelled text, scored without its `fold`. Identical texts, and those of one `group`, share a fold."""
+    if folds < 2:
+        raise UsageError("--folds must be 2 or more.")
+    design = Design.choose(labelled, text=text, level=level, **options)
+    texts = Labelled.of(labelled, design.levels, text, level, group)
+    task, parts = design.task(Run.resolve({"seed": seed, "device": device, "jobs": jobs})), []
+    held_out = texts.folds(folds, seed)
+    with track("Cross-validating", len(held_out)) as advance:
+        for number, fold in enumerate(held_out):
+            scorer = Scorer.fit(design, task, texts[~fold].checked())
+            parts.append(scorer.score(labelled.iloc[texts.row[fold]], text=text, review_below=review_below))
+            parts[-1].insert(parts[-1].shape[1], "scored_in_fold", number)
+            advance(1)
+    table = pd.concat(parts).iloc[np.argsort(np.concatenate([texts.row[fold] for fold in held_out]))]
+    summary = {"texts": len(table), "empty": 0, "to_review": int(table["needs_review"].sum())}
+    return stamp(table, scorer.provenance.model_copy(update={"kind": "levels", "summary": summary}))
+
+
+def agreement(truth: np.ndarray, predicted: np.ndarray, levels: Sequence[str]) -> dict[str, Any]:
+    """None stands for a measure that is undefined."""
+    size = len(levels)
+    confusion = np.bincount(truth * size + predicted, minlength=size**2).reshape(size, size)
+    right, true, given = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    distance = np.abs(np.subtract.outer(range(size), range(size)))
+    with np.errstate(invalid="ignore"):
+        precision, recall, f1 = right / given, right / true, 2 * right / (true + given)
+        qwk = 1 - (distance**2 * confusion).sum() * len(truth) / (distance**2 * np.outer(true, given)).sum()
+    overall = {
+        "accuracy": right.sum() / len(truth),
+        "within_one": confusion[distance <= 1].sum() / len(truth),
+        "macro_f1": np.nanmean(f1),
+        "weighted_f1": np.nansum(f1 * true) / len(truth),
+        "qwk": qwk,
+    }
+    by_level = [
+        {"level": name, "texts": int(true[n])} | _plain({"precision": precision[n], "recall": recall[n], "f1": f1[n]})
+        for n, name in enumerate(levels)
+    ]
+    return {"texts": len(truth)} | _plain(overall) | {"by_level": by_level, "confusion": confusion.tolist()}
+
+
+def _plain(measures: dict[str, Any]) -> dict[str, float | None]:
+    return {name: None if np.isnan(value) else float(value) for name, value in measures.items()}
+
+
+def report(scored: pd.DataFrame, levels: Sequence[str], level: str, second_level: str | None = None) -> dict[str, Any]:
+    """The agreement of the `model`, and of a `second_rater` if there is one, with the labels in `level`."""
+    truth = level_numbers(column_of(scored, level, "--level"), levels)
+    predicted = pd.Index(levels, dtype="str").get_indexer(scored["predicted_level"])
+    if not (known := (truth != NO_LEVEL) & (predicted != NO_LEVEL)).any():
+        return {}
+    is_right, confidence = (truth == predicted)[known], scored["confidence"].to_numpy()[known]
+    surest_last = is_right[np.argsort(confidence, kind="stable")]
+    found: dict[str, Any] = {
+        "model": agreement(truth[known], predicted[known], levels),
+        "calibration_error": calibration_error(is_right, confidence),
+        "review": [
+            {"share_reviewed": share, "accuracy_of_the_rest": float(surest_last[int(share * known.sum()) :].mean())}
+            for share in REVIEWED_SHARES
+        ],
+    }
+    if second_level:
+        second = level_numbers(column_of(scored, second_level, "--second-level"), levels)
+        if (both := known & (second != NO_LEVEL)).any():
+            found["second_rater"] = agreement(truth[both], second[both], levels)
+    return found

@@ -1,0 +1,86 @@
+"""The interface of a system that scores texts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Generic, TypeVar
+
+import numpy as np
+import torch
+
+from ktkit.fitting.devices import choose_device
+from ktkit.fitting.run import Run
+from ktkit.settings import Settings
+from ktkit.verbatim.encoder import Encoder
+from ktkit.verbatim.expert import RubricExpert
+from ktkit.verbatim.rubric import Rubric
+from ktkit.verbatim.texts import Labelled
+from ktkit.verbatim.words import Language
+
+Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that a system is given besides labelled texts."""
+
+    levels: list[str]
+    language: Language
+    rubric: Rubric | None
+    encoder: Encoder | None
+    run: Run
+
+    @cached_property
+    def expert(self) -> RubricExpert | None:
+        return RubricExpert(self.rubric, self.language, self.encoder) if self.rubric else None
+
+    @cached_property
+    def device(self) -> torch.device:
+        return choose_device(self.run.device)
+
+
+S = TypeVar("S", bound=Settings)
+
+
+class System(ABC, Generic[S]):
+    settings_type: ClassVar[type[Settings]] = Settings
+    learns: ClassVar[bool] = True
+    tunes_encoder: ClassVar[bool] = False
+
+    def __init__(self, task: Task, settings: S) -> None:
+        self.task, self.settings = task, settings
+
+    def fit(self, labelled: Labelled) -> None:
+        """Learn from the texts, if it is a system that learns."""
+        assert not self.learns
+
+    @abstractmethod
+    def probabilities(self, texts: Sequence[str]) -> np.ndarray:
+        """Of shape (texts, levels). A text's row must not depend on the other texts."""
+
+    def choose(self, probabilities: np.ndarray) -> np.ndarray:
+        return probabilities.argmax(axis=1)
+
+    def arrays(self) -> Arrays:
+        return {}
+
+    def restore(self, arrays: Arrays) -> None:
+        """The inverse of `arrays`."""
+        assert not self.learns
+
+
+def nest(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}/{name}": array for name, array in arrays.items()}
+
+
+def unnest(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.partition("/")[2]: array for name, array in arrays.items() if name.startswith(f"{prefix}/")}
+
+
+def weights_of(network: torch.nn.Module) -> Arrays:
+    return {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
+
+
+def load_weights(network: torch.nn.Module, arrays: Arrays) -> None:
+    network.load_state_dict({name: torch.as_tensor(array) for name, array in arrays.items()})

@@ -1,0 +1,26 @@
+"""The systems that score texts, by name. They are imported only when used."""
+
+from typing import Any, NamedTuple
+
+
+class Entry(NamedTuple):
+    system: str
+    settings: dict[str, Any]
+    needs_rubric: bool
+
+
+def _network(body: str, expert: str) -> Entry:
+    return Entry("ktkit.verbatim.networks:PaperNetwork", {"body": body, "expert": expert}, expert != "none")
+
+
+SYSTEMS = {
+    "hybrid": Entry("ktkit.verbatim.hybrid:Hybrid", {}, False),
+    "expert-only": Entry("ktkit.verbatim.rubric_only:ExpertOnly", {}, True),
+    **{
+        f"{body}-{name}": _network(body, expert)
+        for name, expert in (("only", "none"), ("expert", "joined"), ("expert-att", "attended"))
+        for body in ("cnn", "lstm")
+    },
+    "ensemble": Entry("ktkit.verbatim.ensemble:Ensemble", {}, True),
+}
+WITH_LABELS, WITHOUT_LABELS = "hybrid", "expert-only"

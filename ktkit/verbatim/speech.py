@@ -1,0 +1,76 @@
+"""Spoken answers, transcribed on this machine by Whisper."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from scipy.signal import resample_poly
+
+from ktkit.artifacts.files import PathLike
+from ktkit.artifacts.sheets import plain_name
+from ktkit.errors import InputError, import_extra
+from ktkit.fitting.devices import choose_device, threads
+from ktkit.progress import track
+from ktkit.verbatim.texts import column_of, read_texts
+
+AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".opus", ".mp3"}
+RATE, MAX_SECONDS, WINDOW_SECONDS = 16_000, 600, 30
+# Whisper makes up words for silence.
+SILENCE = 1e-3
+
+
+def find_audio(path: Path) -> list[Path]:
+    """The recordings in a folder, or the one that is named."""
+    paths = sorted(path.rglob("*")) if path.is_dir() else [path]
+    return [found for found in paths if found.suffix.lower() in AUDIO_SUFFIXES and not found.name.startswith(".")]
+
+
+def read_spoken(path: PathLike, text: str, audio: str | None, columns: list[str], **options: Any) -> pd.DataFrame:
+    """A table of texts. For recordings, or a table that has their paths in `audio`, the texts are transcripts."""
+    if paths := find_audio(Path(path)):
+        table = pd.DataFrame({"file": list(map(str, paths))})
+    elif Path(path).is_dir():
+        raise InputError(f"{path} holds no recording. The kinds that are read: {', '.join(sorted(AUDIO_SUFFIXES))}.")
+    else:
+        table = read_texts(path, text, audio or text, *columns)
+        # Labelled texts may be typed, where the answers to score are spoken.
+        if not audio or plain_name(text) in map(plain_name, table.columns):
+            return table
+        paths = [Path(path).parent / name for name in column_of(table, audio, "--audio").names()]
+    return table.assign(**{text: transcribe(paths, **options)})
+
+
+def transcribe(paths: list[Path], language: str | None, model: str, device: str = "auto", jobs: int = 1) -> list[str]:
+    soundfile, transformers = (import_extra(name, "speech", "Transcribing") for name in ("soundfile", "transformers"))
+    try:
+        if too_long := [path for path in paths if soundfile.info(path).duration > MAX_SECONDS]:
+            raise InputError(f"{too_long[0]} is longer than the limit of {MAX_SECONDS // 60} minutes.")
+        transformers.logging.disable_progress_bar()
+        transformers.logging.set_verbosity_error()
+        processor = transformers.WhisperProcessor.from_pretrained(model)
+        whisper = transformers.WhisperForConditionalGeneration.from_pretrained(model).to(choose_device(device))
+        texts = []
+        with track("Transcribing", len(paths)) as advance, threads(jobs):
+            for path in paths:
+                sound, rate = soundfile.read(path, dtype="float32", always_2d=True)
+                texts.append("")
+                if abs(sound).max(initial=0) > SILENCE:
+                    is_long = len(sound) > WINDOW_SECONDS * rate
+                    inputs = processor(
+                        resample_poly(sound.mean(axis=1), RATE, rate),
+                        sampling_rate=RATE,
+                        return_tensors="pt",
+                        return_attention_mask=True,
+                        truncation=False,
+                        padding="longest" if is_long else "max_length",
+                    ).to(whisper.device)
+                    tokens = whisper.generate(**inputs, language=language, task="transcribe", return_timestamps=is_long)
+                    texts[-1] = processor.batch_decode(tokens, skip_special_tokens=True)[0].strip()
+                advance(1)
+        return texts
+    except soundfile.LibsndfileError as error:
+        raise InputError(f"{error} Save it as WAV, FLAC, Ogg or MP3.") from None
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot use {model}: {str(error).splitlines()[0][:200]} Check --whisper and --language."
+        ) from None
