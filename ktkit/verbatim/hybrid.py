@@ -44,18 +44,16 @@ class Hybrid(System[HybridSettings]):
             self.head = OrdinalHead(1 + bool(task.encoder), 1 + ideas + bool(ideas), len(task.levels))
 
     def fit(self, labelled: Labelled) -> None:
-        self.fit_head(labelled, self.fit_readers(labelled))
-
-    def fit_readers(self, labelled: Labelled) -> np.ndarray:
-        """Returns the readers' held-out scores, with NaN in the folds that the encoder had no time for."""
         targets = (labelled.level - labelled.level.mean()) / labelled.level.std()
         texts, folds = labelled.texts.tolist(), labelled.folds(FOLDS, self.task.run.seed)
         held_out = [self.ngrams.fit(texts, targets, folds)]
         if self.task.encoder:
             held_out.append(self._tune(self.task.encoder.tokens(texts), targets, folds))
-        return np.column_stack(held_out)
+        self.held_out = np.column_stack(held_out)
+        self.fit_head(labelled, self.held_out)
 
     def fit_head(self, labelled: Labelled, held_out: np.ndarray) -> None:
+        """From the readers' scores, which are NaN in the folds that the encoder had no time for."""
         whole = ~np.isnan(held_out).any(axis=1)
         inputs, level = self._inputs(labelled.texts[whole].tolist(), held_out[whole]), labelled.level[whole]
         with threads(1):
