@@ -64,9 +64,8 @@ def default(prompt: str, labels: list[int], jobs: int) -> None:
         speed = len(test) / (time.perf_counter() - trained)
         label = f"prompt {prompt}, {len(labelled)} labels"
         found = show(f"{label}, rubric", scored)
-        print(
-            f"  trained in {trained - started:.0f} s, {speed:.0f} texts a second, {scored['needs_review'].mean():.0%} marked"
-        )
+        marked = scored["needs_review"].mean()
+        print(f"  trained in {trained - started:.0f} s, {speed:.0f} texts a second, {marked:.0%} marked for review")
         print(
             "  accuracy of the rest:",
             {row["share_reviewed"]: round(row["accuracy_of_the_rest"], 3) for row in found["review"]},
