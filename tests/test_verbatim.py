@@ -157,6 +157,11 @@ def test_half_levels_round_up_and_other_labels_are_set_aside(caplog):
     assert "1 labels in 'level' are outside" in caplog.text
 
 
+def test_a_code_for_no_mark_is_not_taken_for_a_level():
+    with pytest.raises(ktkit.InputError, match="jump from 3 to 99"):
+        ktkit.train_scorer(pd.concat([texts(30), texts(1).assign(level=99)], ignore_index=True), encoder="")
+
+
 def test_labels_that_are_words_need_their_order():
     table = texts(60).assign(level=lambda table: np.array(WORDS)[table["level"]])
     with pytest.raises(ktkit.InputError, match="--levels"):

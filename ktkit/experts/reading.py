@@ -42,8 +42,8 @@ def _from_table(table: pd.DataFrame, name: str) -> Expert:
     if "student" in (plain_name(str(column)) for column in table.columns):
         return AnswerChances(table)
     columns = named_columns(table, name, ["probability"], ["item", "skill"])
-    if len(columns) == 1:
-        raise InputError(f"{name} needs a column 'item' or 'skill', or both 'student' and 'position'.")
+    if len(columns) == 1 or table.empty:
+        raise InputError(f"{name} needs rows with an 'item' or 'skill', or both 'student' and 'position'.")
     chance = columns["probability"].numbers()
     columns["probability"].refuse(~chance.between(0, 1), "is not a probability.")
     item, skill = (

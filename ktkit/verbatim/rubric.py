@@ -44,7 +44,7 @@ class Rubric(Settings):
 def read_rubric(path: PathLike) -> Rubric:
     source = read_source(path)
     try:
-        return Rubric.model_validate(tomllib.loads("\n".join(source.text().splitlines())))
+        return Rubric.model_validate(tomllib.loads("\n".join(usual_form(source.text()).splitlines())))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f'{source.name} is not valid TOML: {error}. Put text in plain "quotes".') from None
     except ValidationError as error:

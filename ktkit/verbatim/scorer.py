@@ -1,6 +1,7 @@
 """A scorer of texts: training it, its file, and the table of levels that it gives."""
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -23,7 +24,7 @@ from ktkit.verbatim.base import System, Task
 from ktkit.verbatim.encoder import ENGLISH, MULTILINGUAL, Encoder
 from ktkit.verbatim.registry import SYSTEMS, WITH_LABELS, WITHOUT_LABELS
 from ktkit.verbatim.rubric import Rubric
-from ktkit.verbatim.texts import Labelled, column_of, find_levels, texts_of
+from ktkit.verbatim.texts import Labelled, find_levels, texts_of
 from ktkit.verbatim.words import Language, guess_language
 
 log = logging.getLogger(__name__)
@@ -68,12 +69,13 @@ class Design(Settings):
             raise UsageError(f"{model} learns from labelled texts. Name them with --train.")
         if rubric:
             levels, language = [level.name for level in rubric.levels], language or rubric.language
-        levels = [usual_form(str(name)) for name in levels or find_levels(column_of(table, level, "--level"))]
+        levels = [usual_form(str(name)) for name in levels or find_levels(table, text, level)]
         if len({name.casefold() for name in levels} - {""}) < len(levels):
             raise UsageError("--levels needs names that differ, lowest first.")
         if not language:
             described = [level.description for level in rubric.levels] if rubric else []
             language = guess_language([*described, *([] if table is None else texts_of(table, text))])
+        language = re.split("[-_]", language.strip().lower())[0]
         if not (kind.tunes_encoder or entry.needs_rubric):
             encoder = ""
         elif encoder is None and find_spec("transformers") is None:

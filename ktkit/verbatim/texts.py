@@ -58,17 +58,19 @@ def _spellings(column: Column) -> pd.Series:
     return words
 
 
-def find_levels(column: Column) -> list[str]:
+def find_levels(table: pd.DataFrame, text: str, level: str) -> list[str]:
     """The levels of labels that come with no rubric. Only numbers have an order."""
-    labels = _spellings(column)[column.words().notna()]
-    Column(column.source, column.cells[column.words().notna()]).refuse(
-        ~matches(labels, "-?[0-9]+"),
-        "is a word, so its order is unknown. Give --levels LOWEST,...,HIGHEST or --rubric.",
-    )
-    numbers = labels.astype(float)
-    if not 1 <= numbers.max() - numbers.min() < MAX_LEVELS:
-        raise InputError(f"{column.source} needs labels that span from 2 to {MAX_LEVELS} levels. Check --level.")
-    return list(map(str, range(int(numbers.min()), int(numbers.max()) + 1)))
+    column = column_of(table, level, "--level")
+    used = Column(column.source, column.cells[column.words().notna() & np.array(texts_of(table, text), dtype=bool)])
+    labels, mend = _spellings(used), "Give --levels LOWEST,...,HIGHEST or --rubric."
+    used.refuse(~matches(labels, "-?[0-9]+"), f"is a word, so its order is unknown. {mend}")
+    numbers = np.unique(labels.astype(float))
+    if not 2 <= len(numbers) <= MAX_LEVELS:
+        raise InputError(f"{column.source} needs texts on 2 to {MAX_LEVELS} levels, not {len(numbers)}. Check --level.")
+    if (jumps := np.flatnonzero(np.diff(numbers) > 2)).size:
+        low, high = numbers[jumps[0] :][:2]
+        raise InputError(f"{column.source}: labels jump from {low:g} to {high:g}, so one may be no level. {mend}")
+    return list(map(str, range(int(numbers[0]), int(numbers[-1]) + 1)))
 
 
 def level_numbers(column: Column, levels: Sequence[str]) -> np.ndarray:
