@@ -48,14 +48,16 @@ class Hybrid(System[HybridSettings]):
         texts, folds = labelled.texts.tolist(), labelled.folds(FOLDS, self.task.run.seed)
         held_out = [self.ngrams.fit(texts, targets, folds)]
         if self.task.encoder:
-            held_out.append(self._tune(self.task.encoder.tokens(texts), targets, folds))
+            scores = self._tune(self.task.encoder.tokens(texts), targets, folds)
+            # In folds that the encoder had no time for, its score is foretold from the n-grams'. A head that
+            # learned from the other folds alone would see too few texts of the rare levels.
+            known, line = ~np.isnan(scores), np.column_stack([held_out[0], np.ones(len(scores))])
+            held_out.append(np.where(known, scores, line @ np.linalg.lstsq(line[known], scores[known])[0]))
         self.held_out = np.column_stack(held_out)
         self.fit_head(labelled, self.held_out)
 
     def fit_head(self, labelled: Labelled, held_out: np.ndarray) -> None:
-        """From the readers' scores, which are NaN in the folds that the encoder had no time for."""
-        whole = ~np.isnan(held_out).any(axis=1)
-        inputs, level = self._inputs(labelled.texts[whole].tolist(), held_out[whole]), labelled.level[whole]
+        inputs, level = self._inputs(labelled.texts.tolist(), held_out), labelled.level
         with threads(1):
             self.head.fit(inputs, level)
         expected = self.head(*inputs).detach().numpy() @ np.arange(len(self.task.levels))

@@ -29,6 +29,7 @@ class NetworkSettings(TrainingSettings):
     expert: Literal["none", "joined", "attended"] = "attended"
     balance: Literal["none", "weights", "oversample"] = "none"
     """What is done about rare levels."""
+    patience: int = Field(4, ge=1)
     size: int = Field(64, ge=1, le=1024)
     dropout: float = Field(0.3, ge=0, lt=1)
     learning_rate: float = Field(0.004, gt=0)
