@@ -5,6 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ktkit.artifacts.coded import to_series
 from ktkit.artifacts.provenance import provenance_of, require_kind
 from ktkit.errors import InputError
 
@@ -28,7 +29,7 @@ def skill_column(sets: list[list[str]], codes: np.ndarray) -> pd.arrays.ArrowExt
 def factorize_skills(skills: pd.Series) -> tuple[list[list[str]], np.ndarray]:
     """The distinct skill sets and each row's index into them: the inverse of `skill_column`."""
     joined = pc.binary_join(pa.array(skills).cast(pa.list_(pa.string())), _JOINER).fill_null("")
-    codes, distinct = pd.factorize(joined.to_pandas())
+    codes, distinct = pd.factorize(to_series(joined))
     return [text.split(_JOINER) if text else [] for text in distinct.tolist()], codes
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ktkit.artifacts.coded import Coded
+from ktkit.artifacts.coded import Coded, to_series
 from ktkit.artifacts.sheets import plain_name
 from ktkit.errors import InputError
 
@@ -56,7 +56,7 @@ class Column:
         if isinstance(self.cells.dtype, pd.StringDtype):
             text = self.cells
         elif self.cells.dtype.kind in "iuf":
-            text = pc.cast(pa.array(self.cells.convert_dtypes()), pa.string()).to_pandas()
+            text = to_series(pc.cast(pa.array(self.cells.convert_dtypes()), pa.string()))
             text.index = self.cells.index
         else:
             text = self.cells.astype("str")
@@ -115,7 +115,7 @@ def _ungroup(words: pd.Series) -> pd.Series:
     for mark, telling in GROUPED.items():
         if matches(words, telling).any():
             grouped = matches(words, f"[+-]?[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{3}})+(?:[.,][0-9]+)?")
-            bare = pc.replace_substring_regex(pa.array(words), mark, "").to_pandas().set_axis(words.index)
+            bare = to_series(pc.replace_substring_regex(pa.array(words), mark, "")).set_axis(words.index)
             words = words.mask(grouped, bare)
     return words
 
