@@ -60,12 +60,17 @@ class Column:
             text.index = self.cells.index
         else:
             text = self.cells.astype("str")
-        return text.fillna("").str.strip()
+        return (text.fillna("") if text.hasnans else text).str.strip()
+
+    def filled(self) -> pd.Series:
+        """Text in which every way to write "no value" is missing. It spares copies, as times run to gigabytes."""
+        text = self.text()
+        is_blank = np.array(text.str.len() <= max(map(len, BLANKS)))
+        is_blank[is_blank] = text[is_blank].str.lower().isin(BLANKS)
+        return text.mask(is_blank) if is_blank.any() else text
 
     def words(self) -> pd.Series:
-        """Lower-case text in which every way to write "no value" is missing."""
-        words = self.text().str.lower()
-        return words.mask(words.isin(BLANKS))
+        return self.filled().str.lower()
 
     def names(self) -> pd.Series:
         names = self.short_text()

@@ -42,8 +42,13 @@ def read_timestamps(column: Column, time_format: str | None) -> pd.Series:
     return times.dt.as_unit("us")
 
 
+def _first(text: pd.Series) -> pd.Series:
+    """The first cell that is not missing, if there is one."""
+    return text.iloc[np.flatnonzero(text.notna())[:1]]
+
+
 def _holds_counts(column: Column) -> bool:
-    return bool(matches(column.words().dropna()[:1], f"{NUMBER}|[0-9]{{1,3}}(?:[^0-9:/-][0-9]{{3}})+").all())
+    return bool(matches(_first(column.filled()).str.lower(), f"{NUMBER}|[0-9]{{1,3}}(?:[^0-9:/-][0-9]{{3}})+").all())
 
 
 def _read_counts(column: Column, unit: str | None) -> pd.Series:
@@ -81,8 +86,8 @@ def to_microseconds(times: pd.Series) -> np.ndarray:
 
 
 def _date_text(column: Column) -> pd.Series:
-    text = column.text().where(column.words().notna())
-    if text.dropna()[:1].str.endswith((" UTC", " GMT")).any():
+    text = column.filled()
+    if _first(text).str.endswith((" UTC", " GMT")).any():
         text = text.str.removesuffix(" UTC").str.removesuffix(" GMT")
     return text
 
@@ -128,8 +133,8 @@ def _parse_dates(text: pd.Series, pattern: str) -> pd.Series:
 
 def _read_dates(column: Column, pattern: str | None) -> pd.Series:
     """The one reading that fits every cell."""
-    text = _date_text(column) if pattern is None else column.text().where(column.words().notna())
-    patterns = [pattern] if pattern else _likely_patterns(text.dropna().iloc[0])
+    text = _date_text(column) if pattern is None else column.filled()
+    patterns = [pattern] if pattern else _likely_patterns(_first(text).iloc[0])
     try:
         readings = [_parse_dates(text, pattern) for pattern in patterns]
     except (ValueError, re.error) as error:
