@@ -127,6 +127,14 @@ def test_a_newer_format_is_refused(answers, saved, tmp_path):
         ktkit.read_answers(tmp_path / "newer.parquet")
 
 
+def test_a_model_that_says_it_was_trained_on_a_gpu_loads_on_a_cpu(answers, tmp_path):
+    model = train_small(answers, "dkt")
+    model.save(tmp_path / "model.npz")
+    summary = model.provenance.summary | {"figures": {"device": "cuda"}}
+    moved = ktkit.load_model(with_header(tmp_path / "model.npz", tmp_path / "gpu.npz", summary=summary), device="cpu")
+    assert ktkit.predict(answers, moved).equals(ktkit.predict(answers, model))
+
+
 class Trap:
     def __reduce__(self):
         return io.open, ("sprung", "w")

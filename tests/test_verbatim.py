@@ -137,6 +137,18 @@ def test_cross_validation_keeps_copies_and_participants_together(run):
     assert found["second_rater"]["accuracy"] == (table["level"] < 3).mean()
 
 
+def test_cross_validation_of_other_texts_and_a_saved_scorer(run):
+    texts(40).to_csv("train.csv", index=False)
+    texts(7, seed=1)[["text"]].to_csv("new.csv", index=False)
+    options = "--cross-validate", "--encoder", "", "--json"
+    summary = json.loads(run("score-verbatim", "new.csv", "--train", "train.csv", *options).stdout)
+    assert (summary["texts"], summary["agreement"]["model"]["texts"]) == (7, 40)
+    again = json.loads(run("score-verbatim", "train.csv", "--save", "scorer.npz", *options).stdout)
+    assert (again["texts"], again["agreement"]) == (40, summary["agreement"])
+    rescore = "score-verbatim", "levels.parquet", "--model", "scorer.npz", "-o", "more.csv"
+    assert "'predicted_level' would stand twice" in run(*rescore, status=1).stderr
+
+
 def test_texts_that_were_learned_from_count_in_no_agreement(run):
     texts(40).to_csv("train.csv", index=False)
     pd.concat([texts(40), texts(15, seed=1).assign(text=lambda table: "=" + table["text"])]).to_csv(

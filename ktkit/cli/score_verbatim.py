@@ -26,7 +26,7 @@ def score_verbatim(
     rubric: Annotated[str | None, _option("FILE.toml", "The levels and their descriptions.")] = None,
     model: Annotated[str | None, _option("FILE|NAME", f"A saved scorer, or: {', '.join(SYSTEMS)}.")] = None,
     save: Annotated[str | None, _option("FILE", "Keep the scorer here.")] = None,
-    cross_validate: Annotated[bool, typer.Option("--cross-validate", help="Learn from TEXTS, fold by fold.")] = False,
+    cross_validate: Annotated[bool, typer.Option("--cross-validate", help="Test on the labels, fold by fold.")] = False,
     folds: Annotated[int, _option("N", "How many folds.")] = 5,
     language: Annotated[str | None, _option("CODE", "Such as en or fr. Default: the rubric's, or the texts'.")] = None,
     levels: Annotated[str | None, _option("A,B,...", "The levels, lowest first, if there is no rubric.")] = None,
@@ -54,7 +54,7 @@ def score_verbatim(
     from ktkit.artifacts.tables import write_table
     from ktkit.verbatim.agreement import cross_validate_texts, report
     from ktkit.verbatim.rubric import read_rubric
-    from ktkit.verbatim.scorer import load_scorer, train_scorer
+    from ktkit.verbatim.scorer import check_free_columns, load_scorer, train_scorer
     from ktkit.verbatim.speech import read_spoken
     from ktkit.verbatim.texts import column_of, texts_of
 
@@ -62,8 +62,6 @@ def score_verbatim(
         saved = model if model and model not in SYSTEMS and (Path(model).suffix or Path(model).exists()) else None
         if saved and (train or rubric or levels or language or cross_validate or assignments or config):
             raise UsageError("A saved scorer is used as it is. Leave out the options that make one, or --model.")
-        if cross_validate and (train or save):
-            raise UsageError("--cross-validate learns from TEXTS and keeps no scorer. Leave out --train and --save.")
         output = terminal.plan(
             "levels", DEFAULT_OUTPUT, output, [texts, None if train == texts else train, rubric, saved, config], [save]
         )
@@ -78,11 +76,7 @@ def score_verbatim(
         def read(path: str) -> "pd.DataFrame":
             return read_spoken(path, text, audio, [level], language=language, model=whisper, **run)
 
-        table, learned = read(texts), 0
-        # These fail now, rather than after the training.
-        typed = texts_of(table, text)
-        if second_level:
-            column_of(table, second_level, "--second-level")
+        table = read(texts)
         options: dict[str, Any] = run | {
             "rubric": levels_of,
             "model": model,
@@ -95,21 +89,33 @@ def score_verbatim(
             "group": group,
             "seed": seed,
         }
+        learns_from_texts = train == texts or (cross_validate and not train)
+        labelled = table if learns_from_texts else read(train) if train else None
+        rated = labelled if cross_validate else table
+        assert rated is not None
+        # These fail now, rather than after the training.
+        typed = texts_of(table, text)
+        check_free_columns(table)
+        if second_level:
+            column_of(rated, second_level, "--second-level")
+
         if cross_validate:
-            scored = judged = cross_validate_texts(table, folds=folds, review_below=review_below, **options)
-        else:
-            scorer = scorer or train_scorer((table if train == texts else read(train)) if train else None, **options)
+            scored = judged = cross_validate_texts(rated, folds=folds, review_below=review_below, **options)
+        if save or not (cross_validate and learns_from_texts):
+            scorer = scorer or train_scorer(labelled, **options)
             if save:
                 scorer.save(save)
-            scored = scorer.score(table, text=text, review_below=review_below)
-            judged = scored[~scorer.has_learned(typed)]
-            learned = len(scored) - len(judged)
+            if not (cross_validate and learns_from_texts):
+                scored = scorer.score(table, text=text, review_below=review_below)
+            if not cross_validate:
+                judged = scored[~scorer.has_learned(typed)]
         write_table(scored, output)
 
         provenance = provenance_of(scored)
         assert provenance
-        design, summary = provenance.options, provenance.summary | {"learned_from": learned}
-        if plain_name(level) in map(plain_name, map(str, table.columns)):
+        design, summary = provenance.options, dict(provenance.summary)
+        summary["learned_from"] = 0 if cross_validate else len(scored) - len(judged)
+        if plain_name(level) in map(plain_name, map(str, rated.columns)):
             summary |= {"agreement": report(judged, design["levels"], level, second_level)}
         summary |= {"scorer": design["model"], "language": design["language"], "encoder": design["encoder"]}
         _describe(terminal, summary)

@@ -106,6 +106,8 @@ def evaluate(
     unknown = dict.fromkeys(outside.keys() - origins.keys(), UNKNOWN_ORIGIN)
     unknown |= {label: _doubt(origin.unknown) for label, origin in origins.items() if origin.unknown}
     if expert:
+        if not trained and not any(map(validation.takes_expert, resolved)):
+            log.warning("None of these models takes an expert, so --expert is unused.")
         unknown |= {label: _doubt([expert.title]) for label, name in names.items() if validation.takes_expert(name)}
     provenance = Provenance(
         kind="scores",

@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 REVIEW_BELOW = 0.6
 TEXTS_AT_ONCE = 5000
+ADDED_COLUMNS = "predicted_level|confidence|probability_.+|needs_review|scored_in_fold"
 # A text this many times as long as any that was learned from is like none of them.
 UNUSUAL_LENGTH = 1.5
 
@@ -124,6 +125,7 @@ class Scorer:
         """The table with `predicted_level`, `confidence`, a probability for each level, and `needs_review`."""
         if not 0 <= review_below <= 1:
             raise UsageError("--review-below must be between 0 and 1.")
+        check_free_columns(table)
         texts, levels = np.array(texts_of(table, text), dtype=object), self.design.levels
         lengths = np.array(list(map(len, texts)))
         probabilities, chosen = np.full((len(texts), len(levels)), np.nan), np.full(len(texts), -1)
@@ -140,8 +142,6 @@ class Scorer:
             "needs_review": ~(confidence >= review_below)
             | (lengths > UNUSUAL_LENGTH * self.provenance.summary["longest"]),
         }
-        if taken := [name for name in [*added, *table.columns[table.columns.duplicated()]] if name in table]:
-            raise InputError(f"The column '{taken[0]}' would stand twice in the output. Rename or remove it.")
         inputs = self.provenance.inputs | {"texts": hash_bytes(hash_texts(texts).tobytes())}
         summary = {
             "texts": len(texts),
@@ -156,6 +156,14 @@ class Scorer:
 
     def save(self, path: PathLike) -> None:
         write_arrays(self.system.arrays() | {"learned_from": self.learned_from}, self.provenance, path)
+
+
+def check_free_columns(table: pd.DataFrame) -> None:
+    """The output keeps the input's columns, so none may be replaced."""
+    names = table.columns.astype(str)
+    taken = names[names.duplicated() | names.str.fullmatch(ADDED_COLUMNS)]
+    if len(taken):
+        raise InputError(f"The column '{taken[0]}' would stand twice in the output. Rename or remove it.")
 
 
 def _text_keys(texts: Sequence[str]) -> np.ndarray:
