@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ktkit.artifacts.files import PathLike, Source, atomic_write, damaged
-from ktkit.artifacts.provenance import KEY, Provenance, parse_provenance
+from ktkit.artifacts.provenance import KEY, Provenance, parse_provenance, require_kind, wrong_kind
 from ktkit.errors import InputError
 
 
@@ -19,6 +19,14 @@ def write_arrays(arrays: Mapping[str, np.ndarray], provenance: Provenance, path:
     entries: dict[str, Any] = {**arrays, KEY: pack_text(provenance.model_dump_json())}
     with atomic_write(path) as stream:
         np.savez(stream, **entries)
+
+
+def arrays_of_kind(source: Source, kind: str) -> tuple[dict[str, np.ndarray], Provenance]:
+    if not source.is_zip:
+        raise wrong_kind(source.name, "not an NPZ file", kind)
+    arrays, provenance = parse_arrays(source)
+    require_kind(provenance, kind, source.name)
+    return arrays, provenance
 
 
 def parse_arrays(source: Source) -> tuple[dict[str, np.ndarray], Provenance]:

@@ -15,7 +15,6 @@ PRIOR_ANSWERS = 5
 class Expected(NamedTuple):
     item_rate: np.ndarray
     skill_rate: np.ndarray
-    item_answers: np.ndarray
 
 
 def skill_shares(skills: np.ndarray) -> np.ndarray:
@@ -29,10 +28,6 @@ class Rates:
     item_counts: np.ndarray
     """Right answers and all answers, for each item code."""
     skill_rates: np.ndarray
-
-    @classmethod
-    def blank(cls, vocabulary: Vocabulary) -> Self:
-        return cls(np.zeros((vocabulary.item_codes, 2)), np.full(vocabulary.skill_codes, 0.5))
 
     @classmethod
     def of(cls, histories: Histories, vocabulary: Vocabulary) -> Self:
@@ -49,7 +44,7 @@ class Rates:
         """`leave_out` holds counts to take from the item's, as `own_counts` gives them."""
         skill_rate = (self.skill_rates[skills] * skill_shares(skills)).sum(axis=-1).clip(1e-4, 1 - 1e-4)
         counts = self.item_counts[item] - leave_out
-        return Expected(_shrunk(counts[..., 0], counts[..., 1], skill_rate), skill_rate, counts[..., 1])
+        return Expected(_shrunk(counts[..., 0], counts[..., 1], skill_rate), skill_rate)
 
 
 def own_counts(histories: Histories, group: np.ndarray) -> np.ndarray:

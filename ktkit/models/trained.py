@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ktkit.artifacts.arrays import pack_text, parse_arrays, write_arrays
+from ktkit.artifacts.arrays import arrays_of_kind, pack_text, write_arrays
 from ktkit.artifacts.files import PathLike, read_source
 from ktkit.artifacts.hashing import hash_bytes
-from ktkit.artifacts.provenance import Provenance, provenance_of, require_kind, wrong_kind
+from ktkit.artifacts.provenance import Provenance, provenance_of, require_kind
 from ktkit.artifacts.tables import parse_parquet
 from ktkit.data.vocabulary import Vocabulary
 from ktkit.errors import InputError
@@ -47,11 +47,9 @@ class TrainedModel:
 def load_model(path: PathLike, *, code: str | None = None, device: str = "auto", jobs: int = 1) -> TrainedModel:
     """A file never decides what code runs, so a model of your own needs its `code`, as FILE.py:Class."""
     source = read_source(path)
-    if not source.is_zip:
-        require_kind(provenance_of(parse_parquet(source)) if source.is_parquet else None, "model", source.name)
-        raise wrong_kind(source.name, "not an NPZ file", "model")
-    arrays, provenance = parse_arrays(source)
-    require_kind(provenance, "model", source.name)
+    if source.is_parquet:
+        require_kind(provenance_of(parse_parquet(source)), "model", source.name)
+    arrays, provenance = arrays_of_kind(source, "model")
     if (name := provenance.options.get("model")) not in MODELS:
         if not is_model_name(str(name)):
             raise InputError(f"{source.name} holds the model {name!r}, which this ktkit lacks. Upgrade ktkit.")

@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ktkit.artifacts.arrays import parse_arrays, write_arrays
+from ktkit.artifacts.arrays import arrays_of_kind, write_arrays
 from ktkit.artifacts.files import PathLike, read_source
 from ktkit.artifacts.hashing import hash_bytes, hash_column, hash_texts
-from ktkit.artifacts.provenance import Provenance, require_kind, wrong_kind
+from ktkit.artifacts.provenance import Provenance
 from ktkit.data.answers import check_answers
 from ktkit.data.batches import Batch
 from ktkit.data.cells import usual_form
@@ -40,10 +40,7 @@ class Tracer:
     @classmethod
     def load(cls, path: PathLike, model: TrainedModel) -> Self:
         source = read_source(path)
-        if not source.is_zip:
-            raise wrong_kind(source.name, "not an NPZ file", "state")
-        arrays, provenance = parse_arrays(source)
-        require_kind(provenance, "state", source.name)
+        arrays, provenance = arrays_of_kind(source, "state")
         if provenance.inputs["model"] != model.digest():
             raise InputError(
                 f"{source.name} is the state of another model. Build one for this model, in a new file: "

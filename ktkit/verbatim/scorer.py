@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from ktkit.artifacts.arrays import parse_arrays, write_arrays
+from ktkit.artifacts.arrays import arrays_of_kind, write_arrays
 from ktkit.artifacts.files import PathLike, read_source
 from ktkit.artifacts.hashing import hash_bytes, hash_texts
-from ktkit.artifacts.provenance import Provenance, require_kind, stamp, wrong_kind
+from ktkit.artifacts.provenance import Provenance, stamp
 from ktkit.data.cells import usual_form
 from ktkit.errors import InputError, UsageError
 from ktkit.fitting.run import Run
@@ -190,10 +190,7 @@ def train_scorer(
 def load_scorer(path: PathLike, *, encoder: str | None = None, device: str = "auto", jobs: int = 1) -> Scorer:
     """`encoder` says where the scorer's own encoder is now, if it has moved."""
     source = read_source(path)
-    if not source.is_zip:
-        raise wrong_kind(source.name, "not an NPZ file", "scorer")
-    arrays, provenance = parse_arrays(source)
-    require_kind(provenance, "scorer", source.name)
+    arrays, provenance = arrays_of_kind(source, "scorer")
     try:
         design = Design.model_validate(provenance.options | ({} if encoder is None else {"encoder": encoder}))
         task = design.task(Run.resolve({"seed": provenance.seed, "device": device, "jobs": jobs}))
