@@ -40,6 +40,10 @@ def make_batch(lengths, most_skills):
     skills[np.arange(most_skills) >= rng.integers(1, most_skills + 1, (*shape, 1))] = NO_SKILL
     duration, gap = np.where(rng.random((2, *shape)) < 0.2, np.nan, rng.lognormal(3, 2, (2, *shape)))
     correct = rng.choice([0, 1, BLANK], shape, p=[0.4, 0.45, 0.15])
+    padding = np.arange(shape[1]) >= np.array(lengths)[:, None]
+    skills[padding], correct[padding] = NO_SKILL, BLANK
+    # Some skills wait for a later stretch.
+    skills[:, :25][skills[:, :25] == 4] = 0 if most_skills == 1 else 4
     item = rng.integers(7, size=shape)
     known = {"lengths": np.array(lengths), "correct": correct, "duration": duration, "gap": gap}
     return replace(Batch.asking(item, -item, skills), **known)
@@ -52,7 +56,7 @@ def gradients(network, outputs):
 
 
 @pytest.mark.parametrize("normalise_read", [False, True])
-@pytest.mark.parametrize("lengths", [[9], [3, 17, 1, 17, 8]])
+@pytest.mark.parametrize("lengths", [[9], [3, 47, 1, 40, 21]])
 @pytest.mark.parametrize("most_skills", [1, 3])
 @pytest.mark.parametrize("edges", [[], EDGES], ids=["no graph", "graph"])
 def test_outputs_final_state_and_every_gradient_agree(edges, most_skills, lengths, normalise_read):
@@ -62,8 +66,11 @@ def test_outputs_final_state_and_every_gradient_agree(edges, most_skills, length
     for student, length in enumerate(lengths):
         met = (trace.state["met"][student] - 1).tolist()
         slots = [met.index(code) + 1 if code in met else 0 for code in range(VOCABULARY.skill_codes)]
-        after = trace.after[trace.layout.student == student]
-        folded += [trace.probabilities[student, :length], after, trace.state["rows"][student, slots]]
+        folded += [
+            trace.probabilities[student, :length],
+            trace.change[:length, student],
+            trace.state["rows"][student, slots],
+        ]
         dense += trace_student(network, batch, student, edges)
     folded, dense = (torch.cat([part.flatten() for part in parts]) for parts in (folded, dense))
 

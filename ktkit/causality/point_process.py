@@ -16,7 +16,11 @@ from torch.nn import functional
 from ktkit.data.batches import Batch
 from ktkit.data.histories import BLANK
 from ktkit.data.vocabulary import NO_SKILL
+from ktkit.fitting.devices import to_device
 from ktkit.fitting.loop import TrainingSettings
+from ktkit.fitting.replay import replayed, stretches
+
+STRETCH = 50
 
 
 class IntensitySettings(TrainingSettings):
@@ -46,6 +50,14 @@ class Intensities:
         return ((before.logsumexp(dim=-1, keepdim=True) - before.gather(-1, self.types)) * self.shares).sum()
 
 
+@replayed
+def _run_stretch(state: Tensor, events: Tensor, kept: Tensor, recurrent: Tensor) -> tuple[Tensor]:
+    states = [state]
+    for event, share in zip(events.unbind(), kept.unbind(), strict=True):
+        states.append(torch.addmm(event, states[-1] * share, recurrent).tanh())
+    return (torch.stack(states[1:]),)
+
+
 class PointProcess(nn.Module):
     def __init__(self, skill_codes: int, settings: IntensitySettings) -> None:
         super().__init__()
@@ -63,19 +75,20 @@ class PointProcess(nn.Module):
     def forward(self, batch: Batch) -> Intensities:
         device = self.log_decay.device
         present = (batch.skills != NO_SKILL) & (batch.correct != BLANK)[..., None]
-        types = torch.as_tensor((2 * batch.skills + batch.correct[..., None]) * present, device=device).long()
-        shares = torch.as_tensor(present, device=device).to(self.log_decay.dtype)
+        types = to_device((2 * batch.skills + batch.correct[..., None]) * present, device, torch.int64)
+        shares = to_device(present, device, self.log_decay.dtype)
         shares = shares / shares.sum(dim=-1, keepdim=True).clamp(min=1)
-        log_gap = torch.as_tensor(np.log1p(np.nan_to_num(batch.gap).clip(0) / 60), device=device).to(shares.dtype)
+        log_gap = to_device(np.log1p(np.nan_to_num(batch.gap).clip(0) / 60), device, shares.dtype)
         elapsed = (1 + log_gap) * self.log_decay.exp()
 
         # Eq. 3, with gamma(t) = exp(-decay * t).
         drive = self.event(types.flatten(0, 1), per_sample_weights=shares.flatten(0, 1)).unflatten(0, log_gap.shape)
         drive = drive + self.event_time(log_gap[..., None] / 4)
-        states = [torch.zeros_like(drive[:, 0])]
-        for event, kept in zip(drive.unbind(1), (-elapsed).exp()[..., None].unbind(1), strict=True):
-            states.append(torch.addmm(event, states[-1] * kept, self.recurrent.weight.T).tanh())
-        hidden = torch.stack(states[1:], dim=1)
+        by_step = (stretches(part.transpose(0, 1), STRETCH) for part in (drive, (-elapsed).exp()[..., None]))
+        states = [torch.zeros_like(drive[None, :, 0])]
+        for events, kept in zip(*by_step, strict=True):
+            states += _run_stretch(states[-1][-1], events, kept, self.recurrent.weight.T)
+        hidden = torch.cat(states[1:])[: drive.shape[1]].transpose(0, 1).contiguous()
 
         # Eq. 4-7. The weights are normalised after the decay, or intensities would fade as a history grows.
         attention = self.query(hidden).tanh().exp()

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from ktkit.errors import UsageError
 
@@ -26,9 +28,22 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(capabilities.get("avx512_bf16"))
 
 
-def fast_products(device: torch.device) -> AbstractContextManager[object]:
+def fast_products(device: torch.device, wanted: bool = True) -> AbstractContextManager[object]:
     """Multiply in bfloat16 for a block, where that is fast."""
-    return torch.autocast("cpu", enabled=has_fast_bfloat16(device))
+    return torch.autocast("cpu", enabled=wanted and has_fast_bfloat16(device))
+
+
+def product_type(weight: Tensor) -> torch.dtype:
+    """The type in which to multiply by `weight`, for code that leaves `fast_products` to choose its own types."""
+    return torch.bfloat16 if torch.is_autocast_enabled("cpu") else weight.dtype
+
+
+def to_device(array: np.ndarray, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
+    """A plain copy to a GPU would wait for all the work that is queued there."""
+    tensor = torch.as_tensor(array, dtype=dtype)
+    return (tensor.contiguous().pin_memory() if device.type == "cuda" else tensor).to(
+        device, non_blocking=device.type == "cuda"
+    )
 
 
 @contextmanager

@@ -40,10 +40,10 @@ class TrainingSettings(Settings):
 MIN_UPDATES_PER_EPOCH = 20
 
 
-class _Training:
+class Training:
     """All that changes from one epoch to the next."""
 
-    def __init__(self, network: nn.Module, settings: TrainingSettings, optimisers: Sequence[Optimizer]) -> None:
+    def __init__(self, network: nn.Module, settings: TrainingSettings, optimisers: Sequence[Optimizer] = ()) -> None:
         self.settings = settings
         self.weights = [weight for weight in network.parameters() if weight.requires_grad]
         self.optimisers = optimisers or [
@@ -72,8 +72,7 @@ class _Training:
         # The span starts short, so that the first weights are soon forgotten.
         span = max(min(self.settings.averaging * updates_per_epoch, self.updates / 4), 1)
         with torch.no_grad():
-            for mean, weight in zip(self.average, self.weights, strict=True):
-                mean.lerp_(weight, 1 / span)
+            torch._foreach_lerp_(self.average, self.weights, 1 / span)
 
     def swap(self, others: list[Tensor]) -> None:
         for weight, other in zip(self.weights, others, strict=True):
@@ -120,7 +119,7 @@ def fit_network(
 
     `shuffle` gives the batches of one pass. `loss` is a sum over a batch, so that every answer weighs the same.
     """
-    training = _Training(network, settings, optimisers)
+    training = Training(network, settings, optimisers)
     device = training.weights[0].device.type
     if checkpoint and (saved := checkpoint.load()):
         training.restore(saved)

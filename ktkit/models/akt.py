@@ -19,6 +19,8 @@ from ktkit.models.layers import drop_units, known_items, look_up, mean_of_skills
 from ktkit.models.neural import Network, NeuralModel, NeuralSettings, TensorState
 
 HIDDEN = -1e9
+# Steps attend in blocks, which skips most pairs that are out of sight. A GPU gains more from fewer kernels.
+CPU_BLOCK, GPU_BLOCK = 25, 256
 LAYERS = ("question_encoder", "knowledge_encoder", "retriever")
 
 
@@ -32,12 +34,15 @@ class AktSettings(NeuralSettings):
 
 
 class Sight(NamedTuple):
-    """Of shape (students, 1, steps, remembered answers and steps)."""
+    """What a block of steps can see. The tensors have the shape (students, 1, steps, answers in `span`)."""
 
+    span: slice
+    """Among the remembered answers and the batch's steps. No answer outside it is in sight."""
     mask: Tensor
     """0 where a step may attend, and HIDDEN elsewhere."""
     lag: Tensor
     """The number of answers from one to the other."""
+    sees_any: Tensor
 
 
 class MonotonicLayer(nn.Module):
@@ -50,23 +55,28 @@ class MonotonicLayer(nn.Module):
         self.feed = nn.Sequential(nn.Linear(size, 2 * size), nn.ReLU(), nn.Linear(2 * size, size))
         self.norms = nn.ModuleList([nn.LayerNorm(size), nn.LayerNorm(size)])
 
-    def forward(self, asked: Tensor, told: Tensor, remembered: Tensor, sight: Sight) -> tuple[Tensor, Tensor]:
+    def forward(self, asked: Tensor, told: Tensor, remembered: Tensor, sights: list[Sight]) -> tuple[Tensor, Tensor]:
         """The layer's output, and the keys and values of all that it could see."""
         queries = self.key(asked)
-        seen = torch.cat([remembered, torch.stack([queries, self.value(told)], dim=2)], dim=1)
+        seen = torch.cat([remembered.to(queries.dtype), torch.stack([queries, self.value(told)], dim=2)], dim=1)
         queries, keys, values = (
-            part.unflatten(-1, (self.settings.heads, -1)).transpose(1, 2) for part in (queries, *seen.unbind(2))
+            part.unflatten(-1, (self.settings.heads, -1)).transpose(1, 2).contiguous()
+            for part in (queries * self.settings.head_size**-0.5, *seen.unbind(2))
         )
-        scores = (queries * self.settings.head_size**-0.5) @ keys.mT
-        with torch.no_grad():
-            # An answer is far away if many related answers have come since.
-            distance = (scores + sight.mask).softmax(dim=-1).cumsum_(dim=-1).neg_().add_(1).mul_(sight.lag).relu_()
-        decay = (distance * -functional.softplus(self.decay)).clamp(min=-12).exp()
-        attended = sight.mask.addcmul(scores, decay).softmax(dim=-1) @ values
-        attended = attended * (sight.mask.amax(dim=-1, keepdim=True) == 0)  # nothing comes before a first answer
+        blocks = zip(queries.split(sights[0].lag.shape[2], dim=2), sights, strict=True)
+        attended = torch.cat([self._attend(block, keys, values, sight) for block, sight in blocks], dim=2)
         rate = self.settings.dropout * self.training
         output = self.norms[0](asked + drop_units(self.merge(attended.transpose(1, 2).flatten(2)), rate))
         return self.norms[1](output + drop_units(self.feed(output), rate)), seen
+
+    def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, sight: Sight) -> Tensor:
+        scores = (queries @ keys[:, :, sight.span].mT).to(sight.lag.dtype)
+        with torch.no_grad():
+            # An answer is far away if many related answers have come since.
+            share = (scores + sight.mask).softmax(dim=-1).cumsum_(dim=-1)
+            distance = torch.addcmul(sight.lag, share, sight.lag, value=-1, out=share).relu_()
+        decay = (distance * -functional.softplus(self.decay)).clamp(min=-12).exp()
+        return sight.mask.addcmul(scores, decay).softmax(dim=-1) @ values[:, :, sight.span] * sight.sees_any
 
 
 class AktNetwork(Network):
@@ -81,7 +91,7 @@ class AktNetwork(Network):
 
     def start(self, students: int) -> TensorState:
         empty = self.skills.new_zeros(students, 0, 2, self.size)
-        return {"present": self.skills.new_zeros(students, 0)} | dict.fromkeys(LAYERS, empty)
+        return {"present": torch.zeros(students, 0)} | dict.fromkeys(LAYERS, empty)
 
     def forward(self, batch: Batch, state: TensorState) -> tuple[Tensor, TensorState]:
         known = known_items(batch.item, self.settings.item_dropout * self.training, self.skills.device)
@@ -98,20 +108,28 @@ class AktNetwork(Network):
         context, seen[LAYERS[0]] = self.layers[0](question, question, state[LAYERS[0]], with_self)
         knowledge, seen[LAYERS[1]] = self.layers[1](answer, answer, state[LAYERS[1]], with_self)
         knowledge, seen[LAYERS[2]] = self.layers[2](context, knowledge, state[LAYERS[2]], earlier)
-        probabilities = self.head(torch.cat([knowledge, question], dim=-1))[..., 0].sigmoid()
+        probabilities = self.head(torch.cat([knowledge, question], dim=-1))[..., 0].to(question.dtype).sigmoid()
         if self.training:
             return probabilities, state
         kept = np.argsort(present, axis=1, kind="stable")[:, -self.settings.window :]
-        rows = np.arange(len(kept))[:, None]
-        return probabilities, {"present": self.tensor(present[rows, kept])} | {n: seen[n][rows, kept] for n in LAYERS}
+        kept += np.arange(len(kept))[:, None] * present.shape[1]
+        after = {name: look_up(seen[name].flatten(0, 1), kept) for name in LAYERS}
+        return probabilities, after | {"present": torch.from_numpy(present.ravel()[kept]).float()}
 
-    def _sights(self, present: np.ndarray, steps: int) -> tuple[Sight, Sight]:
-        before = present.cumsum(axis=1, dtype=np.float32) - present
-        lag = before[:, None, -steps:, None] - before[:, None, None, :]
-        earlier = present[:, None, None, :] & (lag > 0) & (lag <= self.settings.window)
-        itself = np.eye(steps, present.shape[1], present.shape[1] - steps, dtype=bool)
-        lags = self.tensor(lag)
-        return Sight(self.tensor(~(earlier | itself)) * HIDDEN, lags), Sight(self.tensor(~earlier) * HIDDEN, lags)
+    def _sights(self, present: np.ndarray, steps: int) -> tuple[list[Sight], list[Sight]]:
+        """For each block: with a step's own answer in sight, and without."""
+        window, width, size = self.settings.window, present.shape[1], CPU_BLOCK if self.skills.is_cpu else GPU_BLOCK
+        counts = present.cumsum(axis=1, dtype=float) - present
+        before, counted, place = self.tensor(counts), self.tensor(present) > 0, self.tensor(np.arange(width))
+        with_self, without = [], []
+        for first in range(width - steps, width, size):
+            block = slice(first, first + size)
+            span = slice(int((counts[:, first, None] - counts <= window).any(axis=0).argmax()), block.stop)
+            lag = before[:, None, block, None] - before[:, None, None, span]
+            earlier = counted[:, None, None, span] & (lag > 0) & (lag <= window)
+            for sights, sees in ((with_self, earlier | (place[block, None] == place[span])), (without, earlier)):
+                sights.append(Sight(span, (~sees).to(lag.dtype) * HIDDEN, lag, sees.any(dim=-1, keepdim=True)))
+        return with_self, without
 
 
 class Akt(NeuralModel[AktSettings, AktNetwork]):

@@ -3,22 +3,21 @@
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
+from numba import njit
 from scipy.special import expit
 
 from ktkit.data.batches import Batch
 from ktkit.data.histories import BLANK, Histories
 from ktkit.data.vocabulary import NO_SKILL
 from ktkit.fitting.chains import Chains
-from ktkit.fitting.forward_backward import forward_backward
 from ktkit.models.base import Inputs, Model, ModelSettings, State
-from ktkit.models.rates import skill_shares
-from ktkit.progress import track
 
-# Weak normal priors on the log-odds, which are also what a skill with no answers gets. Mastery adds
-# exp(gain) to the log-odds of a guess, so guess + slip stays under 1.
-PRIOR_MEANS = {"start": -0.5, "guess": -0.8, "gain": 0.7, "learn": -2.0, "forget": -3.0}
-PRIOR_SPREAD, GAIN_SPREAD, MAX_ITERATIONS = 2.0, 0.7, 100
+CHANCES = ("start", "guess", "slip", "learn", "forget")
+START, GUESS, SLIP, LEARN, FORGET = range(5)
+# Weak normal priors on the log-odds, which are also what a skill with no answers gets. The third is not the slip's:
+# mastery adds its exponential to the log-odds of a guess, so guess + slip stays under 1.
+PRIOR_MEAN, PRIOR_SPREAD = np.array([-0.5, -0.8, 0.7, -2.0, -3.0]), np.array([2.0, 2.0, 0.7, 2.0, 2.0])
+MAX_STEPS, LONGEST_STEP, TOLERANCE = 100, 1.0, 1e-3
 
 
 class BktSettings(ModelSettings):
@@ -31,61 +30,108 @@ class Bkt(Model[BktSettings]):
     settings_type = BktSettings
 
     def fit(self, training: Histories, validation: Histories, inputs: Inputs) -> dict[str, Any]:
+        """Fisher scoring for all skills at once. Each shortens its own step after a loss, and stops by itself."""
         chains, codes = Chains.of_histories(training, self.vocabulary), self.vocabulary.skill_codes
-        mean = np.array(list(PRIOR_MEANS.values()))[:, None]
-        spread = np.array([GAIN_SPREAD if name == "gain" else PRIOR_SPREAD for name in PRIOR_MEANS])[:, None]
-        scale = (0.03 * np.bincount(chains.skill, np.diff(chains.bounds), codes) + spread**-2) ** -0.5
-
-        def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-            distance = (point.reshape(scale.shape) * scale / spread).clip(-5, 5)
-            likelihood, slope = self._likelihood(chains, mean + distance * spread)
-            return (distance**2).sum() / 2 - likelihood, ((distance / spread - slope) * scale).ravel()
-
-        with track("Fitting each skill", MAX_ITERATIONS) as advance:
-            start, options = np.zeros(scale.size), {"maxiter": MAX_ITERATIONS, "ftol": 1e-7}
-            result = minimize(loss, start, jac=True, method="L-BFGS-B", options=options, callback=lambda _: advance(1))
-        self.learned = self._chances(mean + result.x.reshape(scale.shape) * scale)
+        effects, active = np.tile(PRIOR_MEAN, (codes, 1)), np.ones(codes, dtype=bool)
+        best, step, promise = np.full(codes, -np.inf), np.zeros_like(effects), np.zeros(codes)
+        for _ in range(MAX_STEPS):
+            value, gradient, information = self._posterior(chains, effects + step, active)
+            better = active & (value > best)
+            effects[better], best[better] = (effects + step)[better], value[better]
+            full = np.linalg.solve(information, gradient[..., None])[..., 0]
+            full /= np.maximum(np.abs(full).max(axis=1, keepdims=True) / LONGEST_STEP, 1)
+            step = np.where(better[:, None], full, step / 2)
+            promise = np.where(better, (full * gradient).sum(axis=1), promise / 2)
+            if not (active := active & (promise > TOLERANCE)).any():
+                break
+        self.learned = dict(zip(CHANCES, self._chances(effects).T.copy(), strict=True))
         return {}
 
-    def _chances(self, effects: np.ndarray) -> dict[str, np.ndarray]:
-        start, guess, gain, learn, forget = effects
-        return {
-            "start": expit(start),
-            "guess": expit(guess),
-            "slip": expit(-guess - np.exp(gain)),
-            "learn": expit(learn),
-            "forget": expit(forget) * self.settings.forgetting,
-        }
+    def _chances(self, effects: np.ndarray) -> np.ndarray:
+        chances = expit(effects)
+        chances[:, SLIP] = expit(-effects[:, GUESS] - np.exp(effects[:, SLIP]))
+        chances[:, FORGET] *= self.settings.forgetting
+        return chances
 
-    def _likelihood(self, chains: Chains, effects: np.ndarray) -> tuple[float, np.ndarray]:
-        chances, skill, gain = self._chances(effects), chains.skill, np.exp(effects[2])
-        odds, learn, forget = (
-            chains.per_entry(v[skill]) for v in (np.exp(effects[1]), chances["learn"], chances["forget"])
+    def _posterior(self, chains: Chains, effects: np.ndarray, active: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each active skill's log-posterior, with its gradient and information."""
+        chances, distance = self._chances(effects), (effects - PRIOR_MEAN) / PRIOR_SPREAD
+        value, score, information = _score(chains.bounds, chains.skill, chains.correct, chances, active)
+        jacobian = (chances * (1 - chances))[..., None] * np.eye(len(CHANCES))
+        jacobian[:, SLIP, GUESS] = -jacobian[:, SLIP, SLIP]
+        jacobian[:, SLIP, SLIP] *= -np.exp(effects[:, SLIP])
+        return (
+            value - (distance**2).sum(axis=1) / 2,
+            (score[:, None] @ jacobian)[:, 0] - distance / PRIOR_SPREAD,
+            jacobian.mT @ information @ jacobian + np.diag(PRIOR_SPREAD**-2),
         )
-        found = forward_backward(
-            chains.bounds, chains.correct, chances["start"][skill], odds, np.exp(gain)[skill], learn, forget
-        )
-        level, by_gain, *moves = map(
-            chains.per_chain, (found.level_score, found.gain_score, found.learn_score, found.forget_score)
-        )
-        scores = found.start_score, level, by_gain * gain[skill], *moves
-        return found.log_likelihood.sum(), np.array([np.bincount(skill, score, len(gain)) for score in scores])
 
     def start(self, students: int) -> State:
         return {"mastery": np.tile(self.learned["start"], (students, 1))}
 
     def predict(self, batch: Batch, state: State) -> tuple[np.ndarray, State]:
-        mastery, chances = state["mastery"].copy(), np.empty(batch.skills.shape)
-        guess, slip, learn, forget = (self.learned[name][batch.skills] for name in ("guess", "slip", "learn", "forget"))
-        taught = (batch.skills != NO_SKILL) & (batch.correct != BLANK)[..., None]
-        students = np.arange(len(mastery))[:, None]
-        for step, skills in enumerate(batch.skills.transpose(1, 0, 2)):
-            known = mastery[students, skills]
-            chances[:, step] = chance = known * (1 - slip[:, step]) + (1 - known) * guess[:, step]
-            known *= np.where(batch.correct[:, step, None], (1 - slip[:, step]) / chance, slip[:, step] / (1 - chance))
-            known = (known + (1 - known) * learn[:, step]) * (1 - forget[:, step])
-            mastery[np.nonzero(taught[:, step])[0], skills[taught[:, step]]] = known[taught[:, step]]
-        return (chances * skill_shares(batch.skills)).sum(axis=-1), {"mastery": mastery}
+        mastery, chances = state["mastery"].copy(), np.column_stack([self.learned[name] for name in CHANCES])
+        skills, correct = np.ascontiguousarray(batch.skills, np.int32), batch.correct.astype(np.int8)
+        return _follow(skills, correct, chances, mastery), {"mastery": mastery}
 
     def mastery(self, state: State) -> np.ndarray:
         return state["mastery"][:, 1:].clip(0, 1)
+
+
+@njit(cache=True, nogil=True, error_model="numpy", inline="always")
+def _step(known: float, correct: int, chances: np.ndarray) -> tuple[float, float, float]:
+    """The chance of a right answer; and that of mastery given the outcome, before and after learning from it."""
+    chance = known * (1 - chances[SLIP]) + (1 - known) * chances[GUESS]
+    given = known * abs(correct - chances[SLIP]) / abs(1 - correct - chance)
+    return chance, given, (given + (1 - given) * chances[LEARN]) * (1 - chances[FORGET])
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _follow(skills: np.ndarray, correct: np.ndarray, chances: np.ndarray, mastery: np.ndarray) -> np.ndarray:
+    predicted = np.zeros(correct.shape)
+    for student, step in np.ndindex(correct.shape):
+        total, count = 0.0, 0
+        for skill in skills[student, step]:
+            if skill != NO_SKILL:
+                chance, _, after = _step(mastery[student, skill], correct[student, step], chances[skill])
+                total, count = total + chance, count + 1
+                if correct[student, step] != BLANK:
+                    mastery[student, skill] = after
+        predicted[student, step] = total / max(count, 1)
+    return predicted
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _score(
+    bounds: np.ndarray, skills: np.ndarray, correct: np.ndarray, chances: np.ndarray, active: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each skill's log-likelihood, and its gradient and information by the chances, carried forward along chains."""
+    value, score, information = np.zeros(len(chances)), np.zeros(chances.shape), np.zeros((len(chances), 5, 5))
+    d_known, d_chance = np.empty(5), np.empty(5)
+    for chain, skill in enumerate(skills):
+        if not active[skill]:
+            continue
+        own, own_score, own_information = chances[skill], score[skill], information[skill]
+        known, guess, slip, learn, forget = own[START], own[GUESS], own[SLIP], own[LEARN], own[FORGET]
+        stays, likelihood = (1 - learn) * (1 - forget), 1.0
+        for i in range(5):
+            d_known[i] = i == START
+        for entry in range(bounds[chain], bounds[chain + 1]):
+            outcome = correct[entry]
+            chance, given, after = _step(known, outcome, own)
+            slope, weight = 1 / (outcome + chance - 1), 1 / (chance * (1 - chance))
+            for i in range(5):
+                d_chance[i] = (1 - slip - guess) * d_known[i] + (i == GUESS) * (1 - known) - (i == SLIP) * known
+            for i in range(5):
+                own_score[i] += slope * d_chance[i]
+                for j in range(5):
+                    own_information[i, j] += weight * d_chance[i] * d_chance[j]
+                d_given = slope * ((outcome - slip) * d_known[i] - (i == SLIP) * known - given * d_chance[i])
+                d_known[i] = stays * d_given
+            d_known[LEARN] += (1 - given) * (1 - forget)
+            d_known[FORGET] -= given + (1 - given) * learn
+            known, likelihood = after, likelihood * abs(1 - outcome - chance)
+            if likelihood < 1e-200:
+                value[skill], likelihood = value[skill] + np.log(likelihood), 1.0
+        value[skill] += np.log(likelihood)
+    return value, score, information

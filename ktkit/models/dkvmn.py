@@ -1,5 +1,8 @@
 """Dynamic key-value memory networks (Zhang et al., 2017)."""
 
+from typing import Any
+
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
@@ -7,8 +10,12 @@ from torch import Tensor, nn
 from ktkit.data.batches import Batch
 from ktkit.data.histories import BLANK
 from ktkit.data.vocabulary import Vocabulary
-from ktkit.models.layers import drop_units, mean_of_skills, table
+from ktkit.fitting.replay import replayed, stretches
+from ktkit.models.layers import distinct_rows, drop_units, look_up, mean_of_skills, table
 from ktkit.models.neural import Network, NeuralModel, NeuralSettings, TensorState
+
+# On a CPU, a stretch's memories should stay in its cache.
+CPU_STRETCH, GPU_STRETCH = 10, 25
 
 
 class DkvmnSettings(NeuralSettings):
@@ -32,19 +39,62 @@ class DkvmnNetwork(Network):
         return {"values": self.start_values.expand(students, -1, -1)}
 
     def forward(self, batch: Batch, state: TensorState) -> tuple[Tensor, TensorState]:
-        question = mean_of_skills(self.skills, batch.skills)
-        growth = mean_of_skills(self.interactions, batch.skills, self.skill_codes * (batch.correct == 1)[..., None])
-        weights = (question @ self.keys.T).softmax(dim=-1)
-        teaches = self.tensor(batch.correct != BLANK)[..., None]
-        erased, added = self.erase(growth).sigmoid() * teaches, self.add(growth).tanh() * teaches
+        # All but the memory depends only on the skills and the outcome, so it is computed once for each kind of step.
+        kinds, kind = distinct_rows(np.dstack([batch.skills, batch.correct]).swapaxes(0, 1))
+        skills, correct = kinds[:, :-1], kinds[:, -1:]
+        from_read, from_question = self.summary.weight.T.split(self.settings.state_size)
+        with torch.autocast("cpu", enabled=False):
+            question, teaches = mean_of_skills(self.skills, skills), self.tensor(correct != BLANK)
+            growth = mean_of_skills(self.interactions, skills, self.skill_codes * (correct == 1))
+            weights = (question @ self.keys.T).softmax(dim=-1)
+            by_kind = weights, self.erase(growth).sigmoid() * teaches, self.add(growth).tanh() * teaches
+            values, reads = state["values"], []
+            ticks = CPU_STRETCH if values.is_cpu else GPU_STRETCH
+            for stretch in zip(*(stretches(look_up(part, kind), ticks) for part in by_kind), strict=True):
+                values, read = _run_stretch(values, *stretch)
+                reads.append(read)
+        summary = look_up(question @ from_question + self.summary.bias, kind)
+        summary = summary.add_(torch.cat(reads)[: len(kind)] @ from_read).tanh_()
+        # Dropout, with one mask for all of a student's steps, falls on the weights, which are fewer.
+        output = drop_units(self.output.weight.expand(len(values), 1, -1), self.settings.dropout * self.training)
+        return ((summary * output[:, 0]).sum(dim=-1).T + self.output.bias).sigmoid(), {"values": values}
 
-        values, reads = state["values"], []
-        for weight, erase, add in zip(*(part[:, :, None].unbind(1) for part in (weights, erased, added)), strict=True):
+
+def _write(values: Tensor, weight: Tensor, erase: Tensor, add: Tensor, change: Tensor, out: Tensor) -> Tensor:
+    """Each slot moves, by its weight, along add - erase * values. That direction is left in `change`."""
+    return torch.addcmul(values, weight.mT, torch.addcmul(add, erase, values, value=-1, out=change), out=out)
+
+
+class _Memory(torch.autograd.Function):
+    """A stretch of reads and writes. Its backward pass writes again, which is faster than keeping every memory."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, *by_step: Tensor) -> tuple[Tensor, Tensor]:
+        ctx.save_for_backward(values, *by_step)
+        change, after, reads = values.new_empty(values.shape), values.new_empty(values.shape), []
+        for weight, erase, add in zip(*(part[:, :, None] for part in by_step), strict=True):
             reads.append(weight @ values)
-            values = values.addcmul(weight.mT, add.addcmul(erase, values, value=-1))
-        summary = self.summary(torch.cat([torch.cat(reads, dim=1), question], dim=-1)).tanh()
-        logit = self.output(drop_units(summary, self.settings.dropout * self.training))[..., 0]
-        return logit.sigmoid(), {"values": values}
+            values = _write(values, weight, erase, add, change, after)
+        return values, torch.stack(reads)[:, :, 0]
+
+    @staticmethod
+    def backward(ctx: Any, d_values: Tensor, d_reads: Tensor) -> tuple[Tensor, ...]:
+        first, *by_step = ctx.saved_tensors
+        steps = list(zip(*(part[:, :, None] for part in (*by_step, d_reads)), strict=True))
+        past, spare, d_values, gradients = [first], first.new_empty(first.shape), d_values.clone(), []
+        for weight, erase, add, _ in steps[:-1]:
+            past.append(_write(past[-1], weight, erase, add, spare, torch.empty_like(spare)))
+        for weight, erase, add, d_read in reversed(steps):
+            values = past.pop()
+            d_add, d_weight = weight @ d_values, add @ d_values.mT
+            d_erase = -weight @ torch.mul(d_values, values, out=spare)
+            # The gradient goes back by the same rule as the memory goes on, with the read's in place of `add`.
+            _write(d_values, weight, erase, d_read, spare, d_values)
+            gradients.append((d_weight[:, 0] + spare.mul_(values).sum(dim=-1), d_erase[:, 0], d_add[:, 0]))
+        return d_values, *(torch.stack(parts[::-1]) for parts in zip(*gradients, strict=True))
+
+
+_run_stretch = replayed(_Memory.apply)
 
 
 class Dkvmn(NeuralModel[DkvmnSettings, DkvmnNetwork]):

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ktkit.data.vocabulary import UNKNOWN
+from ktkit.fitting.devices import to_device
 from ktkit.models.rates import skill_shares
 
 TIME_BUCKETS = 56
@@ -17,12 +18,21 @@ def time_bucket(seconds: np.ndarray) -> np.ndarray:
     return np.nan_to_num(buckets).astype(np.int64)
 
 
+def distinct_rows(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct vectors along the last axis, and each one's index among them."""
+    rows = codes.reshape(-1, codes.shape[-1])
+    index = np.zeros(len(rows), dtype=np.int64)
+    for column in (rows - rows.min()).T:
+        _, first, index = np.unique(index * (column.max() + 1) + column, return_index=True, return_inverse=True)
+    return rows[first], index.reshape(codes.shape[:-1])
+
+
 def table(rows: int, size: int, spread: float = 0.1) -> nn.Parameter:
     return nn.Parameter(spread * torch.randn(rows, size))
 
 
 def look_up(vectors: Tensor, codes: np.ndarray) -> Tensor:
-    index = torch.as_tensor(codes.ravel(), dtype=torch.int64, device=vectors.device)
+    index = to_device(codes.ravel(), vectors.device, torch.int64)
     return vectors.index_select(0, index).unflatten(0, codes.shape)
 
 
@@ -31,8 +41,8 @@ def mean_of_skills(vectors: Tensor, skills: np.ndarray, offset: np.ndarray | int
     codes = np.maximum(skills, 0) + offset
     if skills.shape[-1] == 1:
         return look_up(vectors, codes[..., 0])
-    index = torch.as_tensor(codes, dtype=torch.int64, device=vectors.device).flatten(0, -2)
-    shares = torch.as_tensor(skill_shares(skills), dtype=vectors.dtype, device=vectors.device).flatten(0, -2)
+    index = to_device(codes, vectors.device, torch.int64).flatten(0, -2)
+    shares = to_device(skill_shares(skills), vectors.device, vectors.dtype).flatten(0, -2)
     return functional.embedding_bag(index, vectors, mode="sum", per_sample_weights=shares).unflatten(
         0, codes.shape[:-1]
     )
@@ -40,8 +50,17 @@ def mean_of_skills(vectors: Tensor, skills: np.ndarray, offset: np.ndarray | int
 
 def known_items(item: np.ndarray, dropout: float, device: torch.device) -> Tensor:
     """False for unseen items. Training hides a share of the others too, which teaches the fallback."""
-    known = torch.as_tensor(item != UNKNOWN, device=device)
+    known = to_device(item != UNKNOWN, device)
     return (known & (torch.rand(item.shape, device=device) >= dropout) if dropout else known)[..., None]
+
+
+def keep_mask(like: Tensor, rate: float) -> Tensor:
+    """What dropout multiplies by. Each random number is cut in four, as drawing them is most of dropout's cost."""
+    if not rate:
+        return like.new_ones(()).expand_as(like)
+    bits = like.new_empty(-(-like.numel() // 4), dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
+    keeps = bits[: like.numel()].view_as(like) >= int(rate * 2**16) - 2**15
+    return keeps.to(like.dtype).div_(1 - rate)
 
 
 def drop_units(values: Tensor, rate: float) -> Tensor:
@@ -72,7 +91,7 @@ class Recurrent(nn.Module):
             # The LSTM reports its cell only at the end, and packing would lose its fast kernel.
             outputs, after = inputs.new_zeros(students, steps, self.lstm.hidden_size), memory.clone()
             for count in np.unique(counts[counts > 0]):
-                group = torch.as_tensor(np.flatnonzero(counts == count), device=inputs.device)
+                group = to_device(np.flatnonzero(counts == count), inputs.device)
                 outputs[group, :count], after[group] = self._run(inputs[group, :count], memory[group])
         outputs = torch.cat([memory[:, :1], outputs], dim=1)
         if self.training and not has_holes:

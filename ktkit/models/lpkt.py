@@ -1,25 +1,30 @@
 """LPKT, as the TLPKT-PINN paper states it in Eq. 10-20, on a folded knowledge matrix."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 import torch
 from pydantic import Field
+from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn import functional
 
 from ktkit.data.batches import Batch
 from ktkit.data.histories import BLANK
 from ktkit.data.vocabulary import NO_SKILL, Vocabulary
+from ktkit.fitting.devices import product_type
+from ktkit.fitting.replay import stretches
 from ktkit.models.base import State
-from ktkit.models.folded.layout import Layout, fold_weights, lay_out, q_totals, write_weights
-from ktkit.models.folded.recurrence import Recurrence, schedule
-from ktkit.models.layers import TIME_BUCKETS, known_items, mean_of_skills, time_bucket
+from ktkit.models.folded.layout import Layout, lay_out
+from ktkit.models.folded.recurrence import run_stretch
+from ktkit.models.layers import TIME_BUCKETS, keep_mask, known_items, look_up, mean_of_skills, time_bucket
 from ktkit.models.neural import Network, NeuralModel, NeuralSettings, TensorState
 
-# Added to the forget gate's input, this makes the gate exactly 1.
-HOLD = 1e4
+STRETCH = 25
+# Rows are rounded up to a multiple of this. Spare ones cost a CPU time, and a GPU next to none.
+CPU_ROWS, GPU_ROWS = 32, 512
 
 
 class LpktSettings(NeuralSettings):
@@ -37,15 +42,18 @@ class LpktSettings(NeuralSettings):
 
 @dataclass(frozen=True)
 class Trace:
-    """A pass over a batch. The tensors have a row for each step of the layout."""
+    """A pass over a batch. `logits` and `change` are by time and then by student."""
 
-    layout: Layout
-    item: Tensor
-    before: Tensor
-    after: Tensor
+    logits: Tensor
+    change: Tensor | None
+    """How far each step moved its own read of the knowledge."""
     probabilities: Tensor
-    """Padded, in the shape of the batch."""
     state: TensorState
+
+
+def probability(logits: Tensor) -> Tensor:
+    """Eq. 19: the mean of the head's sigmoids."""
+    return logits.sigmoid().mean(dim=-1)
 
 
 class LpktNetwork(Network):
@@ -73,7 +81,7 @@ class LpktNetwork(Network):
         """`met` holds one more than the skill code of each row after the first, so that zero pads it."""
         return {
             "rows": self.start_row.expand(students, 1, -1),
-            "met": self.tensor(np.zeros((students, 0), dtype=int)),
+            "met": torch.zeros(students, 0, dtype=torch.int64),
             "learning": torch.zeros_like(self.start_row).expand(students, -1),
         }
 
@@ -82,62 +90,69 @@ class LpktNetwork(Network):
         return trace.probabilities, trace.state
 
     def trace(self, batch: Batch, state: TensorState, read_after: bool = False) -> Trace:
-        size, floor = self.settings.state_size, self.settings.q_floor
-        layout = lay_out(batch, state["met"].cpu().numpy() - 1, self.skill_codes)
-        steps = layout.student, layout.time
-        teaches = self.tensor(batch.correct[steps] != BLANK)[:, None]
-        item = self._embed_items(batch.item[steps], layout.skills)
-        learning = self._learning(item, batch.duration[steps], batch.correct[steps])
-        earlier = torch.cat([state["learning"], learning])
-        latest = self.tensor(_latest_learning(batch, layout))
+        skills, correct = batch.skills.swapaxes(0, 1), batch.correct.T
+        multiple = CPU_ROWS if self.items.is_cpu else GPU_ROWS
+        layout = lay_out(skills, state["met"].cpu().numpy() - 1, self.skill_codes, STRETCH, multiple)
+        item = self._embed_items(batch.item.T, skills)
+        learning = self._learning(item, batch.duration.T, correct)
+        earlier = torch.cat([state["learning"][None].to(learning.dtype), learning]).flatten(0, 1)
+        latest = _latest_learning(correct)
 
         # Whatever does not depend on the state is computed for all steps at once.
-        gates = torch.cat([2 * self.gain.weight, self.absorption.weight])
+        size, gates = self.settings.state_size, torch.cat([2 * self.gain.weight, self.absorption.weight])
         from_previous, from_gap, from_learning, read_to_gates = gates.T.split(size)
         row_to_forget, gain_to_forget, gap_to_forget = self.forgetting.weight.T.split(size)
-        gap_table, gap = (
-            self.gaps(self.tensor(np.arange(TIME_BUCKETS))),
-            self.tensor(time_bucket(batch.gap[steps])),
+        gaps, gap = self.gaps(self.tensor(np.arange(TIME_BUCKETS))), time_bucket(batch.gap.T)
+        gate_drive = torch.cat([look_up(earlier, latest[:-1]), learning], -1) @ torch.cat(
+            [from_previous, from_learning]
         )
         gate_bias = torch.cat([2 * self.gain.bias, self.absorption.bias])
-        gate_drive = (gap_table @ from_gap + gate_bias).index_select(0, gap).addmm(learning, from_learning)
-        gate_drive = gate_drive.addmm(earlier.index_select(0, latest[steps]), from_previous)
-        forget_drive = (gap_table @ gap_to_forget + self.forgetting.bias).index_select(0, gap)
+        gate_drive = look_up(gaps @ from_gap + gate_bias, gap).add_(gate_drive)
+        forget_drive = look_up(gaps @ gap_to_forget + self.forgetting.bias, gap)
+        kept = keep_mask(forget_drive, self.settings.dropout * self.training)
+        by_step = gate_drive, forget_drive, kept, self.tensor(correct != BLANK)[..., None]
+        matrices = read_to_gates, gain_to_forget, row_to_forget.to(product_type(row_to_forget))
 
-        writes = write_weights(layout, floor)
-        totals = q_totals(layout, floor, self.skill_codes)
-        reads = self.read_weights(layout, fold_weights(layout, writes, totals))
-        entering = layout.row_source < 0
-        before, after, rows = Recurrence.apply(
-            state["rows"][layout.row_student[entering], layout.row_slot[entering]],
-            gate_drive,
-            forget_drive + HOLD * (1 - teaches),
-            reads / self.tensor(totals[layout.cell_step]) if self.settings.normalise_read else reads,
-            read_to_gates.contiguous(),
-            gain_to_forget.contiguous(),
-            row_to_forget.contiguous(),
-            self.tensor(writes),
-            functional.dropout(teaches.expand(-1, size), self.settings.dropout, self.training),
-            schedule(layout, item.device),
-            read_after,
-        )
+        rows, before, *after = self._unroll(layout, state["rows"], by_step, matrices, read_after)
+        logits = self.logits(item, before)
+        met = layout.slot_skill[:, 1:]
+        new_state = {
+            "rows": look_up(functional.pad(rows, (0, 0, 1, 0)), 1 + layout.last_rows()),
+            "met": torch.from_numpy(met + 1),
+            "learning": look_up(earlier, latest[-1]),
+        }
+        return Trace(logits, after[0] - before if after else None, probability(logits).T, new_state)
 
-        probabilities = before.new_zeros(batch.item.shape)
-        probabilities[steps] = self.probability(item, before)
-        met = np.full((len(batch.lengths), layout.row_slot.max() + 1), NO_SKILL)
-        met[layout.row_student, layout.row_slot] = layout.row_skill
-        padded_rows = rows.new_zeros(*met.shape, size)
-        padded_rows[layout.row_student, layout.row_slot] = rows
-        new_state = {"rows": padded_rows, "met": self.tensor(met[:, 1:] + 1), "learning": earlier[latest[:, -1]]}
-        return Trace(layout, item, before, after, probabilities, new_state)
+    def _unroll(
+        self, layout: Layout, rows: Tensor, by_step: Sequence[Tensor], matrices: Sequence[Tensor], read_after: bool
+    ) -> tuple[Tensor, ...]:
+        floor, steps = self.settings.q_floor, len(by_step[0])
+        everywhere, besides = np.full(self.skill_codes, floor), (1 - floor) * layout.asked
+        weights = layout.per_row(everywhere, besides)
+        writes = np.where(layout.row_skill == NO_SKILL, floor, weights)
+        reads = self.read_weights(layout, self.tensor(weights), everywhere, besides)
+        if self.settings.normalise_read:
+            reads = reads / self.tensor(layout.totals(weights))
+        sizes, rows, results = layout.rows_at.tolist(), rows.flatten(0, 1), []
+        by_row = self.tensor(layout.row_source), self.tensor(layout.row_student), reads, self.tensor(writes)
+        parts = *(part.split(sizes, dim=-1) for part in by_row), *(stretches(part, STRETCH) for part in by_step)
+        matrices = [matrix.contiguous() for matrix in matrices]
+        with torch.autocast("cpu", enabled=False):
+            for source, owner, read, write, *stretch in zip(*parts, strict=True):
+                rows, ticks = rows.index_select(0, source), len(stretch[0])
+                rows, *result = run_stretch(
+                    rows, owner, read[:ticks], write[:ticks], *stretch, *matrices, read_after=read_after
+                )
+                results.append(result)
+        return rows, *(torch.cat(parts)[:steps] for parts in zip(*results, strict=True))
 
-    def probability(self, item: Tensor, knowledge: Tensor) -> Tensor:
-        """Eq. 19: the mean of the head's sigmoids, for the item about to be answered."""
-        return self.head(torch.cat([item, knowledge], dim=-1)).sigmoid().mean(dim=-1)
+    def logits(self, item: Tensor, knowledge: Tensor) -> Tensor:
+        """The inside of Eq. 19, for the item about to be answered."""
+        return self.head(torch.cat([item, knowledge], dim=-1)).to(item.dtype)
 
-    def read_weights(self, layout: Layout, q: np.ndarray) -> Tensor:
-        """Eq. 11."""
-        return self.tensor(q)
+    def read_weights(self, layout: Layout, q: Tensor, everywhere: np.ndarray, besides: csr_array) -> Tensor:
+        """Eq. 11. `q` is `layout.per_row(everywhere, besides)`."""
+        return q
 
     def readable(self, knowledge: Tensor) -> Tensor:
         """The matrix that q reads, given a student's unfolded one."""
@@ -153,31 +168,27 @@ class LpktNetwork(Network):
             slot = met.new_zeros(self.skill_codes + 1).index_put((met,), self.tensor(np.arange(1, len(rows))))
             knowledge = self.readable(rows[slot[:-1]])
             read = (floor * knowledge.sum(dim=0) + (1 - floor) * knowledge) / total
-            students.append(self.probability(self.skills, read)[1:])
+            students.append(probability(self.logits(self.skills, read))[1:])
         return torch.stack(students)
 
     def _embed_items(self, item: np.ndarray, skills: np.ndarray) -> Tensor:
         """e_t: the mean of the skills' vectors, plus the item's own where the item is known."""
         known = known_items(item, self.settings.item_dropout * self.training, self.items.device)
-        return mean_of_skills(self.skills, skills) + self.items.index_select(0, self.tensor(item)) * known
+        return mean_of_skills(self.skills, skills).addcmul(look_up(self.items, item), known)
 
     def _learning(self, item: Tensor, duration: np.ndarray, correct: np.ndarray) -> Tensor:
         """Eq. 10. The answer's vector repeats its outcome, so its part is a sum of columns."""
         sizes = [self.settings.item_size, self.settings.state_size, self.settings.answer_size]
         from_item, from_duration, from_answer = self.learning.weight.T.split(sizes)
         table = self.durations(self.tensor(np.arange(TIME_BUCKETS))) @ from_duration + self.learning.bias
-        learning = table.index_select(0, self.tensor(time_bucket(duration))).addmm(item, from_item)
-        return learning.addcmul(self.tensor(correct == 1)[:, None], from_answer.sum(dim=0))
+        table, product = torch.cat([table, table + from_answer.sum(dim=0)]), item @ from_item
+        return product.add_(look_up(table, time_bucket(duration) + TIME_BUCKETS * (correct == 1)))
 
 
-def _latest_learning(batch: Batch, layout: Layout) -> np.ndarray:
+def _latest_learning(correct: np.ndarray) -> np.ndarray:
     """Before each step and after the last: where l_(t-1) is, among the state's vectors and then the steps'."""
-    students = len(batch.lengths)
-    index = np.zeros((students, batch.item.shape[1] + 1), dtype=np.int64)
-    index[:, 0] = np.arange(students)
-    taught = np.flatnonzero(batch.correct[layout.student, layout.time] != BLANK)
-    index[layout.student[taught], layout.time[taught] + 1] = students + taught
-    return np.maximum.accumulate(index, axis=1)
+    taught = np.pad(correct != BLANK, ((1, 0), (0, 0)), constant_values=True)
+    return np.maximum.accumulate(np.arange(taught.size).reshape(taught.shape) * taught)
 
 
 S = TypeVar("S", bound=LpktSettings)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from ktkit.data.batches import Batch, Windows, shuffled_windows
 from ktkit.data.histories import BLANK, Histories
 from ktkit.data.vocabulary import Vocabulary
-from ktkit.fitting.devices import choose_device, seeded, threads
+from ktkit.fitting.devices import choose_device, fast_products, seeded, threads, to_device
 from ktkit.fitting.loop import TrainingSettings, fit_network
 from ktkit.fitting.run import Run
 from ktkit.models.base import Inputs, Model, ModelSettings, State
@@ -27,7 +27,8 @@ EPSILON = 1e-6
 
 
 class NeuralSettings(TrainingSettings, ModelSettings):
-    pass
+    bfloat16: bool = True
+    """Train with products in bfloat16, on a CPU that has instructions for it. Predictions never use it."""
 
 
 class Network(nn.Module):
@@ -42,12 +43,12 @@ class Network(nn.Module):
     def tensor(self, array: np.ndarray) -> Tensor:
         weight = next(self.parameters())
         dtype = weight.dtype if array.dtype.kind in "fb" else torch.int64
-        return torch.as_tensor(array, dtype=dtype, device=weight.device)
+        return to_device(array, weight.device, dtype)
 
 
 def cross_entropy(probabilities: Tensor, labels: np.ndarray) -> Tensor:
     """Eq. 20, summed over the steps that have a label."""
-    label = torch.as_tensor(labels, device=probabilities.device)
+    label = to_device(labels, probabilities.device)
     likelihood = torch.where(label == 1, probabilities, 1 - probabilities)
     return -((likelihood + EPSILON).log() * (label != BLANK)).sum()
 
@@ -78,7 +79,7 @@ class TorchModel(Model[S]):
             raise ValueError(error) from None
 
     def to_tensors(self, arrays: dict[str, np.ndarray]) -> TensorState:
-        return {name: torch.as_tensor(array, device=self.device) for name, array in arrays.items()}
+        return {name: to_device(array, self.device) for name, array in arrays.items()}
 
 
 class NeuralModel(TorchModel[S], Generic[S, N]):
@@ -103,12 +104,18 @@ class NeuralModel(TorchModel[S], Generic[S, N]):
 
         return losses
 
-    def fit(self, training: Histories, validation: Histories, inputs: Inputs) -> dict[str, Any]:
+    def total_loss(self, training: Histories, inputs: Inputs) -> Callable[[Windows], Tensor]:
         losses = self.objective(training, inputs)
-        labels = np.where(validation.asks, validation.outcome, BLANK)
 
-        def total_loss(windows: Windows) -> Tensor:
-            return torch.stack(list(losses(windows).values())).sum()
+        def total(windows: Windows) -> Tensor:
+            with fast_products(self.device, self.settings.bfloat16):
+                return torch.stack(list(losses(windows).values())).sum()
+
+        return total
+
+    def fit(self, training: Histories, validation: Histories, inputs: Inputs) -> dict[str, Any]:
+        total_loss = self.total_loss(training, inputs)
+        labels = np.where(validation.asks, validation.outcome, BLANK)
 
         def validation_loss() -> float:
             probabilities = torch.from_numpy(predict_steps(self, validation))

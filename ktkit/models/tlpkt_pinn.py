@@ -15,8 +15,9 @@ from ktkit.data.batches import Windows
 from ktkit.data.histories import BLANK, Histories
 from ktkit.data.vocabulary import UNKNOWN, Vocabulary
 from ktkit.models.base import Inputs, Need
-from ktkit.models.folded.layout import Layout, neighbour_weights
-from ktkit.models.lpkt import FoldedModel, LpktNetwork, LpktSettings, Trace
+from ktkit.models.folded.layout import Layout
+from ktkit.models.layers import look_up
+from ktkit.models.lpkt import FoldedModel, LpktNetwork, LpktSettings, probability
 from ktkit.models.neural import Losses, cross_entropy
 
 
@@ -74,26 +75,25 @@ class TlpktPinnNetwork(LpktNetwork):
     def growth(self) -> Tensor:
         return self.settings.growth_floor + functional.softplus(self.growth_above_floor)
 
-    def read_weights(self, layout: Layout, q: np.ndarray) -> Tensor:
+    def read_weights(self, layout: Layout, q: Tensor, everywhere: np.ndarray, besides: csr_array) -> Tensor:
         """Eq. 11-12 together: q(I + aA)."""
-        own = super().read_weights(layout, q)
         if not self.neighbours.nnz:
-            return own
-        return own + self.share * self.tensor(neighbour_weights(layout, self.settings.q_floor, self.neighbours))
+            return q
+        return q + self.share * self.tensor(layout.per_row(everywhere @ self.neighbours, besides @ self.neighbours))
 
     def readable(self, knowledge: Tensor) -> Tensor:
         return knowledge + self.share * self.tensor(self.neighbours @ knowledge.cpu().numpy())
 
-    def physics_loss(self, trace: Trace, early: np.ndarray) -> Tensor:
-        """Eq. 25. In one unit of time the state moves linearly from before a step to after it."""
-        steps = self.tensor(np.flatnonzero(early[trace.layout.student, trace.layout.time]))
-        item, before, after = (part.index_select(0, steps) for part in (trace.item, trace.before, trace.after))
+    def physics_loss(self, logits: Tensor, change: Tensor, early: np.ndarray) -> Tensor:
+        """Eq. 25. In one unit of time the state moves linearly from before a step to after it, and so do the logits."""
+        start, change = (look_up(part.flatten(0, 1), np.flatnonzero(early.T)) for part in (logits, change))
+        rise = (change @ self.head.weight[:, self.settings.item_size :].T).to(start.dtype)
 
         def curve(time: Tensor) -> Tensor:
-            return self.probability(item, before.lerp(after, time[:, None]))
+            return probability(start.addcmul(rise, time[:, None]))
 
         # One random time per step estimates the integral without bias.
-        return logistic_residual(curve, torch.rand_like(before[:, 0]), self.growth).square().sum()
+        return logistic_residual(curve, torch.rand_like(start[:, 0]), self.growth).square().sum()
 
     def ability_loss(self, probabilities: Tensor, labelled: np.ndarray, ability: np.ndarray) -> Tensor:
         """Eq. 26 for each window, weighted by its answers. An unknown ability adds nothing."""
@@ -134,8 +134,8 @@ class TlpktPinn(FoldedModel[TlpktPinnSettings, TlpktPinnNetwork]):
             has_physics = bool(settings.physics_weight and early.any())
             trace = network.trace(batch, network.start(len(batch.lengths)), read_after=has_physics)
             terms = {"answers": cross_entropy(trace.probabilities, labels)}
-            if has_physics:
-                terms["physics"] = settings.physics_weight * network.physics_loss(trace, early)
+            if trace.change is not None:
+                terms["physics"] = settings.physics_weight * network.physics_loss(trace.logits, trace.change, early)
             if inputs.ability is not None:
                 gap = network.ability_loss(trace.probabilities, labels != BLANK, ability[windows.student])
                 terms["ability"] = settings.ability_weight * gap

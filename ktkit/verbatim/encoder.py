@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from ktkit.artifacts.hashing import hash_bytes
 from ktkit.errors import InputError, import_extra
-from ktkit.fitting.devices import fast_products, has_fast_bfloat16, threads
+from ktkit.fitting.devices import fast_products, has_fast_bfloat16, threads, to_device
 from ktkit.fitting.loop import TrainingSettings, fit_network
 from ktkit.progress import track
 
@@ -68,7 +68,8 @@ class TunedEncoder(nn.Module):
         self.to(device).eval()
 
     def forward(self, tokens: Sequence[list[int]]) -> Tensor:
-        padded = nn.utils.rnn.pad_sequence(list(map(torch.tensor, tokens)), True, -1).to(self.device)
+        padded = nn.utils.rnn.pad_sequence(list(map(torch.tensor, tokens)), True, -1)
+        padded = to_device(padded.numpy(), self.device)
         present = padded >= 0
         states = self.model(input_ids=padded.clamp(min=0), attention_mask=present).last_hidden_state.float()
         pooled = (states * present[..., None]).sum(dim=1) / present.sum(dim=1, keepdim=True)
@@ -78,7 +79,7 @@ class TunedEncoder(nn.Module):
         def loss(rows: np.ndarray) -> Tensor:
             with fast_products(self.device):
                 scores = self([tokens[row] for row in rows])
-            return ((scores - torch.as_tensor(targets[rows], dtype=torch.float32, device=self.device)) ** 2).sum()
+            return ((scores - to_device(targets[rows], self.device, torch.float32)) ** 2).sum()
 
         shuffle = partial(shuffled_texts, np.array(list(map(len, tokens))), settings.batch_size)
         fit_network(self, loss, None, shuffle, settings, seed, "Tuning the encoder")

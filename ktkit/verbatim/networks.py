@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from ktkit.artifacts.arrays import pack_text
 from ktkit.experts.attention import ExpertAttention
-from ktkit.fitting.devices import seeded, threads
+from ktkit.fitting.devices import seeded, threads, to_device
 from ktkit.fitting.loop import TrainingSettings, fit_network
 from ktkit.verbatim.base import Arrays, System, load_weights, nest, unnest, weights_of
 from ktkit.verbatim.encoder import shuffled_texts
@@ -58,7 +58,9 @@ class TextNetwork(nn.Module):
         if self.settings.body == "cnn":
             features = (self.body(self.words(words).mT).relu() * present[:, None]).amax(dim=-1)
         else:
-            features = self.body(self.words(words))[0][torch.arange(len(words)), present.sum(dim=1) - 1]
+            features = self.body(self.words(words))[0][
+                torch.arange(len(words), device=words.device), present.sum(dim=1) - 1
+            ]
         own = self.own(self.dropout(features))
         if self.settings.expert == "none":
             return own
@@ -78,7 +80,7 @@ class PaperNetwork(System[NetworkSettings]):
         counts = Counter(stem for text in labelled.texts[~validates] for stem in set(self.task.language.stems(text)))
         self._build(sorted(stem for stem, count in counts.items() if count > 1), seed)
         words, expert = self._inputs(labelled.texts.tolist())
-        accepted = torch.as_tensor(classes[labelled.level, None] == classes, device=self.task.device)
+        refused, device = classes[labelled.level, None] != classes, self.task.device
         training, validation = np.flatnonzero(~validates), np.flatnonzero(validates)
         rarity = 1 / np.bincount(labelled.level[training], minlength=levels).clip(1)[labelled.level]
         weights = rarity / rarity[training].mean() if settings.balance == "weights" else np.ones(len(labelled))
@@ -86,8 +88,9 @@ class PaperNetwork(System[NetworkSettings]):
             training = training.repeat(np.round(rarity[training] / rarity[training].min()).astype(int))
 
         def loss(rows: np.ndarray) -> Tensor:
-            logs = self._logits(words, expert, rows).log_softmax(dim=-1).masked_fill(~accepted[rows], -torch.inf)
-            return -logs.logsumexp(dim=-1) @ torch.as_tensor(weights[rows], dtype=torch.float32, device=logs.device)
+            logs = self._logits(words, expert, rows).log_softmax(dim=-1)
+            logs = logs.masked_fill(to_device(refused[rows], device), -torch.inf)
+            return -logs.logsumexp(dim=-1) @ to_device(weights[rows], device, torch.float32)
 
         lengths = np.array([len(words[row]) for row in training])
         shuffle = partial(shuffled_texts, lengths, settings.batch_size)
@@ -131,4 +134,4 @@ class PaperNetwork(System[NetworkSettings]):
 
     def _logits(self, words: list[Tensor], expert: Tensor, rows: np.ndarray) -> Tensor:
         padded = nn.utils.rnn.pad_sequence([words[row] for row in rows], batch_first=True)
-        return self.network(padded.to(self.task.device), expert[rows].to(self.task.device))
+        return self.network(*(to_device(part.numpy(), self.task.device) for part in (padded, expert[rows])))

@@ -19,11 +19,11 @@ def with_neighbours(knowledge, edges, share):
 
 
 def trace_student(network, batch, student, edges=()):
-    """The prediction at each step, the read after each step, and the last knowledge matrix."""
+    """The prediction at each step, how far each step moves its read, and the last knowledge matrix."""
     settings = network.settings
     knowledge = network.start_row.expand(network.skill_codes, -1)
     previous = torch.zeros_like(knowledge[0])
-    predictions, reads_after = [], []
+    predictions, changes = [], []
 
     def read(q):  # Eq. 11
         matrix = with_neighbours(knowledge, edges, network.share) if edges else knowledge
@@ -52,5 +52,5 @@ def trace_student(network, batch, student, edges=()):
             kept = torch.stack([network.forgetting(torch.cat([row, gain, gap])) for row in knowledge]).sigmoid()  # 17
             knowledge = spread + kept * knowledge  # Eq. 18
             previous = learning
-        reads_after.append(read(q))
-    return torch.stack(predictions), torch.stack(reads_after), knowledge
+        changes.append(read(q) - related)
+    return torch.stack(predictions), torch.stack(changes), knowledge

@@ -1,7 +1,7 @@
-"""Which rows exist at each step of a batch, and how strongly each is read and written.
+"""Which rows exist in each stretch of a batch's steps, and how strongly each is read and written.
 
-Histories are aligned at their ends, so students and rows only ever join. In order of joining, those
-present at any tick are a prefix, and nothing is computed for padding.
+A skill gets its row at the start of the stretch in which it is met. So shapes are fixed within a stretch, and repeat
+from batch to batch, which lets oneDNN reuse its kernels and CUDA its graphs.
 """
 
 from dataclasses import dataclass
@@ -9,115 +9,96 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from ktkit.data.batches import Batch
 from ktkit.data.vocabulary import NO_SKILL
 
 
 @dataclass(frozen=True)
 class Layout:
-    """*Steps* are listed by tick and then by student; *cells* by tick and then by row."""
+    """A *row* is one student's slot in one stretch. Rows are listed by stretch, student and slot."""
 
-    student: np.ndarray
-    """Each step's student in the batch."""
-    time: np.ndarray
-    """Each step's index within its window."""
-    skills: np.ndarray
-    steps_at: np.ndarray
-    """The number of steps at each tick."""
-
-    row_student: np.ndarray
-    row_rank: np.ndarray
-    """The place of the row's student among the steps of a tick."""
-    row_skill: np.ndarray
-    """NO_SKILL for a folded row."""
-    row_slot: np.ndarray
-    """The row's place in its student's state. Slot 0 is the folded row."""
-    row_source: np.ndarray
-    """The folded row that a new row is copied from, or -1 for a row that comes in with the state."""
-    row_tick: np.ndarray
+    ticks: int
+    """The steps in a stretch."""
+    asked: csr_array
+    """Steps, by time and then by student, against skills: 1 for the answer's own."""
+    slot_skill: np.ndarray
+    """Each student's skills in order of meeting. Slot 0 is the folded row, and NO_SKILL marks it and pads."""
+    skill_slot: np.ndarray
+    slots_at: np.ndarray
+    """By stretch and student: the slots in use."""
+    first_row: np.ndarray
+    """By stretch and student: the folded row."""
     rows_at: np.ndarray
+    """The rows of each stretch. Those that only round it up have no skill, and belong to the last student."""
+    row_student: np.ndarray
+    row_skill: np.ndarray
+    row_source: np.ndarray
+    """The row that it goes on from: its place in the stretch before, or in the flattened state."""
 
-    cell_row: np.ndarray
-    cell_step: np.ndarray
+    def per_row(self, everywhere: np.ndarray, besides: csr_array) -> np.ndarray:
+        """Weights on skills, as weights on rows, of shape (ticks, rows). A folded row gets those of all its skills.
+
+        `everywhere` holds at every step, and `besides` has the shape of `asked`.
+        """
+        constant = np.where(self.row_skill == NO_SKILL, 0, everywhere[self.row_skill])
+        constant[self.first_row.ravel()] = everywhere.sum() - np.add.reduceat(constant, self.first_row.ravel())
+        weights = np.tile(constant, (self.ticks, 1))
+        entries = besides.tocoo()
+        time, student = np.divmod(entries.row, len(self.slot_skill))
+        (stretch, tick), slot = np.divmod(time, self.ticks), self.skill_slot[student, entries.col]
+        row = self.first_row[stretch, student] + slot * (slot < self.slots_at[stretch, student])
+        np.add.at(weights.ravel(), tick * len(constant) + row, entries.data)
+        return weights
+
+    def totals(self, weights: np.ndarray) -> np.ndarray:
+        """For each row, the sum of its student's `weights`."""
+        first = self.first_row.ravel()
+        return np.add.reduceat(weights, first, axis=1).repeat(np.diff(first, append=weights.shape[1]), axis=1)
+
+    def last_rows(self) -> np.ndarray:
+        """Each student's slots among the rows of the last stretch. An unused slot has -1."""
+        slot = np.arange(self.slot_skill.shape[1])
+        first = self.first_row[-1] - self.first_row[-1, 0]
+        return np.where(slot < self.slots_at[-1, :, None], first[:, None] + slot, -1)
 
 
-def lay_out(batch: Batch, met: np.ndarray, skill_codes: int) -> Layout:
-    """`met` holds the skill in each of the state's slots after the first, padded with NO_SKILL."""
-    by_length = np.argsort(-batch.lengths, kind="stable")
-    rank = np.argsort(by_length)
-    ticks = np.arange(batch.lengths.max())
-    joins = len(ticks) - batch.lengths
-    tick, step_rank = np.nonzero(joins[by_length] <= ticks[:, None])
-    student = by_length[step_rank]
-    time = tick - joins[student]
-    skills = batch.skills[student, time]
+def lay_out(skills: np.ndarray, met: np.ndarray, skill_codes: int, ticks: int, multiple: int) -> Layout:
+    """`skills` is by time, student and column. `met` holds the skills of the state's slots after the first."""
+    steps, students, _ = skills.shape
+    time, student, column = np.nonzero(skills != NO_SKILL)
+    skill = skills[time, student, column]
+    asked = csr_array((np.ones(len(skill)), (time * students + student, skill)), (steps * students, skill_codes))
 
-    slots = np.pad(met, ((0, 0), (1, 0)), constant_values=NO_SKILL)
-    old_student, old_slot = np.nonzero((slots != NO_SKILL) | (np.arange(slots.shape[1]) == 0))
-    old_skill = slots[old_student, old_slot]
-    step, column = np.nonzero(skills != NO_SKILL)
-    pairs, first = np.unique(student[step] * skill_codes + skills[step, column], return_index=True)
-    is_new = ~np.isin(pairs, (old_student * skill_codes + old_skill)[old_slot > 0])
-    new_student, new_skill = np.divmod(pairs[is_new], skill_codes)
-    new_slot = np.bincount(old_student)[new_student] + _rank_in_run(new_student)
+    # Skills of the state count as met at the start, and keep their slots.
+    old_student, old_slot = np.nonzero(met != NO_SKILL)
+    student, skill = np.append(old_student, student), np.append(met[old_student, old_slot], skill)
+    first = np.unique(student * skill_codes + skill, return_index=True)[1]
+    first = first[np.lexsort((first, student[first]))]
+    student, skill, stretch = student[first], skill[first], np.append(0 * old_slot, time // ticks)[first]
+    slot = 1 + np.arange(len(student)) - np.searchsorted(student, student)
+    slot_skill = np.full((students, slot.max() + 1), NO_SKILL)
+    skill_slot = np.zeros((students, skill_codes), dtype=np.int32)
+    slot_skill[student, slot], skill_slot[student, skill] = skill, slot
 
-    row_tick = np.concatenate([joins[old_student], tick[step[first[is_new]]]])
-    order = np.argsort(row_tick, kind="stable")
-    row_student = np.concatenate([old_student, new_student])[order]
-    row_slot = np.concatenate([old_slot, new_slot])[order]
-    folded_row = np.empty(len(joins), dtype=np.int64)
-    folded_row[row_student[row_slot == 0]] = np.flatnonzero(row_slot == 0)
+    joining = np.bincount(stretch * students + student, minlength=-(-steps // ticks) * students)
+    slots_at = 1 + joining.reshape(-1, students).cumsum(axis=0)
+    sizes = slots_at.copy()
+    sizes[:, -1] += -sizes.sum(axis=1) % multiple
+    first_row = (sizes.cumsum() - sizes.ravel()).reshape(sizes.shape)
+    owner = np.repeat(np.arange(sizes.size), sizes.ravel())
+    row_slot = np.arange(len(owner)) - first_row.ravel()[owner]
+    row_slot *= row_slot < slots_at.ravel()[owner]
 
-    steps_at = np.bincount(tick)
-    rows_at = np.searchsorted(row_tick[order], ticks, side="right")
-    cell_tick = np.repeat(ticks, rows_at)
-    cell_row = np.arange(len(cell_tick)) - (np.cumsum(rows_at) - rows_at)[cell_tick]
+    had = np.vstack([1 + (met != NO_SKILL).sum(axis=1), slots_at[:-1]]).ravel()
+    began = np.vstack([np.arange(students) * (met.shape[1] + 1), (first_row - first_row[:, :1])[:-1]]).ravel()
     return Layout(
-        student=student,
-        time=time,
-        skills=skills,
-        steps_at=steps_at,
-        row_student=row_student,
-        row_rank=rank[row_student],
-        row_skill=np.concatenate([old_skill, new_skill])[order],
-        row_slot=row_slot,
-        row_source=np.where(order < len(old_student), -1, folded_row[row_student]),
-        row_tick=row_tick[order],
-        rows_at=rows_at,
-        cell_row=cell_row,
-        cell_step=(np.cumsum(steps_at) - steps_at)[cell_tick] + rank[row_student][cell_row],
+        ticks=ticks,
+        asked=asked,
+        slot_skill=slot_skill,
+        skill_slot=skill_slot,
+        slots_at=slots_at,
+        first_row=first_row,
+        rows_at=sizes.sum(axis=1),
+        row_student=owner % students,
+        row_skill=slot_skill[owner % students, row_slot],
+        row_source=began[owner] + row_slot * (row_slot < had[owner]),
     )
-
-
-def _rank_in_run(sorted_values: np.ndarray) -> np.ndarray:
-    return np.arange(len(sorted_values)) - np.searchsorted(sorted_values, sorted_values)
-
-
-def write_weights(layout: Layout, floor: float) -> np.ndarray:
-    """Each cell's entry of q: 1 for the answer's own skills, and `floor` for the rest."""
-    skill = layout.row_skill[layout.cell_row]
-    own = (layout.skills[layout.cell_step] == skill[:, None]).any(axis=1) & (skill != NO_SKILL)
-    return np.where(own, 1, floor)
-
-
-def q_totals(layout: Layout, floor: float, skill_codes: int) -> np.ndarray:
-    """The sum of q at each step."""
-    return floor * skill_codes + (1 - floor) * (layout.skills != NO_SKILL).sum(axis=1)
-
-
-def neighbour_weights(layout: Layout, floor: float, neighbours: csr_array) -> np.ndarray:
-    """Each cell's read weight under qA, for the matrix A of `neighbours` (Eq. 12)."""
-    skill = layout.row_skill[layout.cell_row]
-    asked = layout.skills[layout.cell_step]
-    cell, column = np.nonzero(asked != NO_SKILL)
-    linked = np.bincount(cell, neighbours[asked[cell, column], skill[cell]], minlength=len(skill))
-    from_asked = (neighbours.sum(axis=1)[layout.skills] * (layout.skills != NO_SKILL)).sum(axis=1)
-    weights = floor * neighbours.sum(axis=0)[skill] + (1 - floor) * linked
-    return fold_weights(layout, weights, floor * neighbours.sum() + (1 - floor) * from_asked)
-
-
-def fold_weights(layout: Layout, weights: np.ndarray, totals: np.ndarray) -> np.ndarray:
-    """Give each folded row the weight of all the skills in it: the step's total, less that of met skills."""
-    folded = layout.row_slot[layout.cell_row] == 0
-    of_met = np.bincount(layout.cell_step, np.where(folded, 0, weights))
-    return np.where(folded, (totals - of_met)[layout.cell_step], weights)

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from ktkit.data.batches import Batch, Windows, shuffled_windows
 from ktkit.data.histories import BLANK, Histories
-from ktkit.fitting.devices import fast_products, seeded, threads
+from ktkit.fitting.devices import fast_products, seeded, threads, to_device
 from ktkit.fitting.loop import MIN_UPDATES_PER_EPOCH, fit_network
 from ktkit.models.advised import Adviser
 from ktkit.models.base import Inputs, State
@@ -66,7 +66,7 @@ class Ktnet(TorchModel[KtnetSettings]):
 
                 def loss(windows: Windows) -> Tensor:
                     steps = self._steps(windows.batch(), features[windows.steps])
-                    with fast_products(self.device):
+                    with fast_products(self.device, self.settings.bfloat16):
                         logits, _ = network(steps, network.recurrent.start(len(windows.student)))
                     return cross_entropy(logits.float().sigmoid(), windows.labels())
 
@@ -129,7 +129,7 @@ class Ktnet(TorchModel[KtnetSettings]):
         return KtnetNetwork(self.settings, rows, self.vocabulary.skill_codes, features).to(self.device).eval()
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.as_tensor(array, device=self.device, dtype=torch.float32)
+        return to_device(array, self.device, torch.float32)
 
     def _steps(self, batch: Batch, features: np.ndarray) -> Steps:
         (rows, trust), described = self._items, self._tensor(features)
