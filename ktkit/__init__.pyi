@@ -12,9 +12,12 @@ from .data.preprocessing import read_answers as read_answers
 from .data.simulation import simulate as simulate
 from .errors import InputError as InputError
 from .errors import UsageError as UsageError
+from .evaluation.ablation import ablate as ablate
 from .evaluation.auditing import audit as audit
+from .evaluation.cross_validation import Variant as Variant
 from .evaluation.scoring import evaluate as evaluate
 from .experts.reading import read_expert as read_expert
+from .models.base import Ablation as Ablation
 from .models.base import Model as Model
 from .models.base import ModelSettings as ModelSettings
 from .models.prediction import predict as predict

@@ -4,8 +4,9 @@ from functools import cache
 
 import ktkit
 from ktkit.experts.network import BayesianNetwork
-from ktkit.models.registry import model_type
+from ktkit.models.registry import MODELS, model_type
 
+NEURAL = [name for name in MODELS if "epochs" in model_type(name).settings_type.model_fields]
 SMALL = {"epochs": 2, "state_size": 16, "item_size": 16, "learning_rate": 0.01}
 
 

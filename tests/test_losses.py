@@ -76,7 +76,7 @@ def test_the_ability_loss_is_the_squared_gap_to_the_mean_prediction(losses_from)
     assert losses_from(ability=np.nan)[1]["ability"] == 0
 
 
-@pytest.mark.parametrize("variant", TlpktPinn.ablations)
+@pytest.mark.parametrize("variant", [name for name, part in TlpktPinn.ablations.items() if part.changes])
 def test_each_ablation_trains_another_model(answers, variant):
     skills = Vocabulary.of(answers).skills
     graph = pd.DataFrame({"source": skills[:2], "target": skills[2:4]})
@@ -86,4 +86,4 @@ def test_each_ablation_trains_another_model(answers, variant):
         given = graph if settings.get("use_graph", True) else None
         return ktkit.predict(answers, ktkit.train(answers, "tlpkt-pinn", graph=given, settings=settings))["probability"]
 
-    assert (predictions({}) - predictions(TlpktPinn.ablations[variant])).abs().max() > 1e-6
+    assert (predictions({}) - predictions(TlpktPinn.ablations[variant].changes)).abs().max() > 1e-6

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -111,3 +112,8 @@ def kind_of(path: PathLike) -> str | None:
     except InputError:
         return None
     return provenance.kind if provenance else None
+
+
+def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """Rows for JSON, which has no NaN."""
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")

@@ -5,6 +5,7 @@ chance of *becoming* good at it counts. Parents found for B are then held fixed,
 that matter only through them.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +16,15 @@ from ktkit.causality.signals import Signals
 from ktkit.causality.target import LEARN, LEVEL, START, Target, TargetFit
 from ktkit.fitting.chains import Chains
 from ktkit.fitting.two_state import TwoStateFit
+from ktkit.fitting.workers import Workers
 from ktkit.progress import track
 
 INTERCEPT_PRECISION, CONTROL_PRECISION, SOURCE_PRECISION = 0.5, 4.0, 0.25
 # A lower bar lets chance sources in, and their refitted tests are then too bold.
 ENTRY_Z, MAX_PARENTS = 3.0, 5
 MAX_SHARED_ANSWERS = 0.5
-CELLS_PER_BLOCK = 2_000_000
+TASKS_ALONE = 20
+CELLS_PER_BLOCK, TASKS_PER_WORKER = 2_000_000, 2
 
 
 class PairTests(NamedTuple):
@@ -34,23 +37,42 @@ class PairTests(NamedTuple):
     """Students who met the source, and went on to answer on the target twice or more."""
 
 
-def granger_tests(fit: TwoStateFit, signals: Signals, held_fixed: Signals, min_students: int) -> PairTests:
+def granger_tests(
+    fit: TwoStateFit, signals: Signals, held_fixed: Signals, min_students: int, workers: Workers
+) -> PairTests:
     """Sources are tested on `signals`. Once found, a parent enters the target's model as `held_fixed`."""
-    codes = fit.chains.vocabulary.skill_codes
-    controls, distinct = Controls(fit, signals), _distinct_sources(fit.chains)
+    codes, distinct = fit.chains.vocabulary.skill_codes, _distinct_sources(fit.chains)
     tests = PairTests(np.full(distinct.shape, np.nan), np.full(distinct.shape, np.nan), np.zeros(distinct.shape, int))
+    test = partial(_test_targets, fit, Controls(fit, signals), signals, held_fixed, distinct, min_students)
+    # Each task of a worker takes a copy of the fit along, so they are few. A lone process has many, to show progress.
+    tasks = min(TASKS_PER_WORKER * workers.count() if workers.client or workers.jobs > 1 else TASKS_ALONE, codes - 1)
     with track("Testing pairs of skills", codes - 1) as advance:
-        for skill in range(1, codes):
-            target = Target(fit, skill)
-            if (np.diff(target.bounds) > 1).sum() >= min_students:
-                target.add(np.ones(len(target.steps)), INTERCEPT_PRECISION)
-                for control in controls.of(target):
-                    target.add(control, CONTROL_PRECISION)
-                column = _test_sources(target, signals, held_fixed, distinct[:, skill], min_students)
+        for skills, columns in workers.map(test, [range(1 + first, codes, tasks) for first in range(tasks)]):
+            for skill, column in columns.items():
                 for matrix, values in zip(tests, column, strict=True):
                     matrix[:, skill] = values
-            advance(1)
+            advance(len(skills))
     return tests
+
+
+def _test_targets(
+    fit: TwoStateFit,
+    controls: Controls,
+    signals: Signals,
+    held_fixed: Signals,
+    distinct: np.ndarray,
+    min_students: int,
+    skills: range,
+) -> dict[int, PairTests]:
+    columns = {}
+    for skill in skills:
+        target = Target(fit, skill)
+        if (np.diff(target.bounds) > 1).sum() >= min_students:
+            target.add(np.ones(len(target.steps)), INTERCEPT_PRECISION)
+            for control in controls.of(target):
+                target.add(control, CONTROL_PRECISION)
+            columns[skill] = _test_sources(target, signals, held_fixed, distinct[:, skill], min_students)
+    return columns
 
 
 def _distinct_sources(chains: Chains) -> np.ndarray:

@@ -20,6 +20,7 @@ from ktkit.errors import InputError
 from ktkit.fitting.chains import Chains
 from ktkit.fitting.run import Run
 from ktkit.fitting.two_state import TwoStateFit, fit_two_state
+from ktkit.fitting.workers import open_workers
 from ktkit.settings import Settings
 
 MAX_GRAPH_SKILLS = 3_000
@@ -81,10 +82,12 @@ def mine_causality(
     seed: int = 0,
     device: str = "auto",
     jobs: int = 1,
+    cluster: str | None = None,
 ) -> pd.DataFrame:
     """One row for each ordered pair of skills that could be tested, with the best supported first.
 
-    `settings` are those of the point process, for the `intensity` method.
+    `settings` are those of the point process, for the `intensity` method. The tests are shared among `jobs`
+    processes, or the workers of a Dask `cluster`.
     """
     options = GraphSettings.resolve({"method": method, "fdr": fdr, "min_students": min_students})
     run = Run.resolve({"seed": seed, "device": device, "jobs": jobs})
@@ -98,10 +101,10 @@ def mine_causality(
             f"A graph needs from 2 to {MAX_GRAPH_SKILLS:,} skills, and these answers have {len(skills):,}. "
             "Name the column of skills with `ktkit preprocess --skill`."
         )
-    with run.limit_threads():
+    with open_workers(run.jobs, cluster) as workers, run.limit_threads():
         fit = fit_two_state(chains)
         regressors = read_regressors(training, fit, method_settings, run)
-        tests = granger_tests(fit, regressors.tested, regressors.held_fixed, options.min_students)
+        tests = granger_tests(fit, regressors.tested, regressors.held_fixed, options.min_students, workers)
     graph = _tabulate(tests, skills, regressors.matrices, options.fdr)
     summary = describe_fit(training, test_fold) | {
         "skills": len(skills),

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from ktkit import __version__
+from ktkit.cli.ablate import ablate
 from ktkit.cli.audit import audit
 from ktkit.cli.estimate_ability import estimate_ability
 from ktkit.cli.evaluate import evaluate
@@ -16,7 +17,6 @@ from ktkit.cli.simulate import simulate
 from ktkit.cli.train import train
 
 app = typer.Typer(
-    add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -29,6 +29,7 @@ for command in (
     estimate_ability,
     train,
     evaluate,
+    ablate,
     predict,
     audit,
     score_verbatim,

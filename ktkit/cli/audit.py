@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from ktkit.cli.options import Code, Config, Data, Device, Json, Quiet, Seed, Set, read_settings
-from ktkit.cli.terminal import open_terminal, records
+from ktkit.cli.terminal import open_terminal
 from ktkit.errors import InputError
 from ktkit.models.registry import is_model_name
 
@@ -26,6 +26,7 @@ def audit(
 
     The exit status is 1 if there is a finding.
     """
+    from ktkit.artifacts.tables import records
     from ktkit.data.preprocessing import read_answers
     from ktkit.evaluation import auditing
     from ktkit.models.trained import load_model

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from ktkit.cli.options import Data, Jobs, Json, Quiet, Seed, TestFold, output_option
-from ktkit.cli.terminal import open_terminal, records
+from ktkit.cli.terminal import open_terminal
 
 DEFAULT_OUTPUT = "ability.parquet"
 
@@ -27,7 +27,7 @@ def estimate_ability(
 
     from ktkit.ability import estimation
     from ktkit.artifacts.provenance import summary_of
-    from ktkit.artifacts.tables import write_table
+    from ktkit.artifacts.tables import records, write_table
     from ktkit.data.preprocessing import read_answers
 
     with open_terminal(as_json, quiet) as terminal:

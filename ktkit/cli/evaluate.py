@@ -4,28 +4,34 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ktkit.cli.options import (
+    Cache,
+    Cluster,
     Code,
     Config,
     Data,
     Device,
+    Epochs,
     ExpertFile,
+    FoldJobs,
     Json,
     Quiet,
     Seed,
     Set,
+    TestFolds,
+    cache_folder,
+    fold_jobs,
     output_option,
     read_settings,
 )
-from ktkit.cli.terminal import Terminal, open_terminal, records
+from ktkit.cli.terminal import Terminal, open_terminal
 from ktkit.errors import UsageError
 from ktkit.models.registry import DEFAULT_MODEL, is_model_name, model_type
 
 if TYPE_CHECKING:
-    from ktkit.evaluation.scoring import Entrant, Evaluation
+    from ktkit.evaluation.held_out import Entrant
+    from ktkit.evaluation.scoring import Evaluation
 
-DEFAULT_OUTPUT, DEFAULT_CACHE = "scores.parquet", ".ktkit-folds"
-# Each worker holds a copy of the data.
-MOST_JOBS_BY_DEFAULT = 5
+DEFAULT_OUTPUT = "scores.parquet"
 
 
 def evaluate(
@@ -40,28 +46,20 @@ def evaluate(
     output: Annotated[str | None, output_option(DEFAULT_OUTPUT)] = None,
     comparison: Annotated[str | None, typer.Option(metavar="FILE", help="Also write the means over folds.")] = None,
     slices: Annotated[str | None, typer.Option(metavar="FILE", help="Also write scores by slice and skill.")] = None,
-    test_folds: Annotated[
-        list[int] | None, typer.Option("--test-fold", metavar="K", help="Score only this fold. Repeatable.")
-    ] = None,
+    test_folds: TestFolds = None,
     test_after: Annotated[
         str | None, typer.Option(metavar="DATE", help="Fit on answers before this date, and score the rest.")
     ] = None,
     expert: ExpertFile = None,
-    epochs: Annotated[int | None, typer.Option(metavar="N", help="Train for at most this many epochs.")] = None,
+    epochs: Epochs = None,
     config: Config = None,
     assignments: Set = None,
-    cache: Annotated[
-        str | None,
-        typer.Option(
-            metavar="DIR", help=f"Where to keep finished folds, or ''. Default: {DEFAULT_CACHE} by the output."
-        ),
-    ] = None,
+    cache: Cache = None,
     code: Code = None,
     seed: Seed = 0,
     device: Device = "auto",
-    jobs: Annotated[
-        int | None, typer.Option(metavar="N", help="Folds side by side. Default: one a core, to 5.")
-    ] = None,
+    jobs: FoldJobs = None,
+    cluster: Cluster = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -69,10 +67,8 @@ def evaluate(
 
     An output named .md or .tex gets the comparison as Markdown or LaTeX.
     """
-    from joblib import cpu_count
-
     from ktkit.artifacts.provenance import summary_of
-    from ktkit.artifacts.tables import write_table
+    from ktkit.artifacts.tables import records, write_table
     from ktkit.data.outside import read_predictions
     from ktkit.data.preprocessing import read_answers
     from ktkit.evaluation import scoring
@@ -96,10 +92,11 @@ def evaluate(
             test_folds=test_folds or (),
             test_after=test_after,
             settings=read_settings(assignments, config, epochs),
-            cache=Path(output).parent / DEFAULT_CACHE if cache is None else cache or None,
+            cache=cache_folder(cache, output),
             seed=seed,
             device=device,
-            jobs=min(cpu_count(), MOST_JOBS_BY_DEFAULT) if jobs is None else jobs,
+            jobs=fold_jobs(jobs),
+            cluster=cluster,
         )
         for table, path in zip(result, (output, comparison, slices), strict=True):
             if path and Path(path).suffix.lower() in MARKUPS:
@@ -108,7 +105,7 @@ def evaluate(
                 write_table(table, path)
         summary = summary_of(result.scores)
         _describe(terminal, result, summary)
-        terminal.finish(summary | {"scores": records(result.scores), "comparison": records(result.comparison)})
+        terminal.finish(summary | {"scores": records(result.scores)})
 
 
 def _split(assignment: str) -> tuple[str, str]:
@@ -120,6 +117,7 @@ def _split(assignment: str) -> tuple[str, str]:
 
 def _load(models: list[str], code: str | None, device: str) -> dict[str, "Entrant"]:
     """A file is called by the name of its model or, where two would share one, by its path."""
+    from ktkit.evaluation.held_out import name_of
     from ktkit.models.trained import load_model
 
     loaded: dict[str, Entrant] = {}
@@ -127,7 +125,7 @@ def _load(models: list[str], code: str | None, device: str) -> dict[str, "Entran
         if not Path(text).suffix and not Path(text).exists() and text != "-":
             model_type(text)  # names the models, if this is a misspelt one
         loaded[text] = text if is_model_name(text) else load_model(text, code=code, device=device)
-    by_name = {model if isinstance(model, str) else model.name: model for model in loaded.values()}
+    by_name = {name_of(model): model for model in loaded.values()}
     return by_name if len(by_name) == len(loaded) else loaded
 
 

@@ -2,8 +2,20 @@ from typing import Annotated
 
 import typer
 
-from ktkit.cli.options import Data, Device, Jobs, Json, Quiet, Seed, Set, TestFold, output_option, read_settings
-from ktkit.cli.terminal import open_terminal, records
+from ktkit.cli.options import (
+    Cluster,
+    Data,
+    Device,
+    Jobs,
+    Json,
+    Quiet,
+    Seed,
+    Set,
+    TestFold,
+    output_option,
+    read_settings,
+)
+from ktkit.cli.terminal import open_terminal
 
 DEFAULT_OUTPUT = "graph.parquet"
 SHOWN_EDGES, SHOWN_CANDIDATES, SHOWN_SKILLS = 15, 5, 5
@@ -23,6 +35,7 @@ def mine_causality(
     seed: Seed = 0,
     device: Device = "auto",
     jobs: Jobs = 1,
+    cluster: Cluster = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -31,6 +44,7 @@ def mine_causality(
     An output's ending chooses its format: .parquet, .csv, .npz, .graphml or .dot.
     """
     from ktkit.artifacts.provenance import summary_of
+    from ktkit.artifacts.tables import records
     from ktkit.causality import mining
     from ktkit.causality.graph import write_graph
     from ktkit.data.preprocessing import read_answers
@@ -47,6 +61,7 @@ def mine_causality(
             seed=seed,
             device=device,
             jobs=jobs,
+            cluster=cluster,
         )
         for path in terminal.outputs:
             write_graph(graph, path)

@@ -1,11 +1,16 @@
 """The options that several commands share."""
 
 import tomllib
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from ktkit.errors import InputError, UsageError
+
+DEFAULT_CACHE = ".ktkit-folds"
+# Each worker holds a copy of the data.
+MOST_JOBS_BY_DEFAULT = 5
 
 Data = Annotated[str, typer.Argument(metavar="DATA", help="The table from preprocess, a plain log, or - for stdin.")]
 TestFold = Annotated[int | None, typer.Option(metavar="K", help="Fit on every fold but this one.")]
@@ -18,12 +23,32 @@ Code = Annotated[str | None, typer.Option(metavar="FILE.py:Class", help="The cla
 ExpertFile = Annotated[
     str | None, typer.Option(metavar="FILE", help="A Bayesian network, or a table of probabilities.")
 ]
+TestFolds = Annotated[
+    list[int] | None, typer.Option("--test-fold", metavar="K", help="Score only this fold. Repeatable.")
+]
+Epochs = Annotated[int | None, typer.Option(metavar="N", help="Train for at most this many epochs.")]
+Cache = Annotated[
+    str | None,
+    typer.Option(metavar="DIR", help=f"Where to keep finished folds, or ''. Default: {DEFAULT_CACHE} by the output."),
+]
+FoldJobs = Annotated[int | None, typer.Option(metavar="N", help="Folds side by side. Default: one a core, to 5.")]
+Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Send the work to this Dask scheduler.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only warnings and errors.")]
 
 
 def output_option(default: str) -> Any:
     return typer.Option("--output", "-o", metavar="FILE", help=f"Where to write, or - for stdout. Default: {default}.")
+
+
+def cache_folder(cache: str | None, output: str) -> Path | str | None:
+    return Path(output).parent / DEFAULT_CACHE if cache is None else cache or None
+
+
+def fold_jobs(jobs: int | None) -> int:
+    from joblib import cpu_count
+
+    return min(cpu_count(), MOST_JOBS_BY_DEFAULT) if jobs is None else jobs
 
 
 def read_settings(

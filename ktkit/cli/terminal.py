@@ -108,11 +108,6 @@ def _cell(value: object) -> str:
     return f"{value:,}" if isinstance(value, int) and not isinstance(value, bool) else printable(value)
 
 
-def records(frame: "pd.DataFrame") -> list[dict[str, Any]]:
-    """Rows for JSON, which has no NaN."""
-    return frame.astype(object).where(frame.notna(), None).to_dict("records")
-
-
 @contextmanager
 def open_terminal(as_json: bool, quiet: bool) -> Iterator[Terminal]:
     """Show the library's progress and messages for a block, and turn its errors into exit statuses."""

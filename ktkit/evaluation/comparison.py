@@ -15,7 +15,10 @@ BINS = 200
 MEANS = ("rmse", "accuracy", "log_loss", "ece", "auc_first_attempt", "train_seconds")
 
 
-def compare(facts: pd.DataFrame, probabilities: pd.DataFrame, scores: pd.DataFrame, seed: int) -> pd.DataFrame:
+def compare(
+    facts: pd.DataFrame, probabilities: pd.DataFrame, scores: pd.DataFrame, seed: int, reference: str | None = None
+) -> pd.DataFrame:
+    """Differences are from `reference`, or else from the best model."""
     defined = scores.dropna(subset="auc").set_index(["model", "fold"])["auc"]
     # For each model and fold: the AUC itself, and then that of each resample.
     draws: dict[str, dict[int, np.ndarray]] = {label: {} for label in probabilities}
@@ -27,10 +30,10 @@ def compare(facts: pd.DataFrame, probabilities: pd.DataFrame, scores: pd.DataFra
     by_model = scores.groupby("model", sort=False)
     table = by_model.agg(folds=("fold", "size"), answers=("answers", "sum"), auc=("auc", "mean"), auc_sd=("auc", "std"))
     table = table.sort_values("auc", ascending=False, kind="stable")
-    best = draws[table.index[0]]
+    base = draws[reference or table.index[0]]
     table[["auc_low", "auc_high"]] = [_estimate(list(draws[label].values()))[1:] for label in table.index]
     table[["difference", "difference_low", "difference_high"]] = [
-        _estimate([own - best[fold] for fold, own in draws[label].items() if fold in best]) for label in table.index
+        _estimate([own - base[fold] for fold, own in draws[label].items() if fold in base]) for label in table.index
     ]
     return table.join(by_model[list(MEANS)].mean()).join(by_model["provenance"].first()).reset_index()
 

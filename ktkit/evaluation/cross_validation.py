@@ -1,30 +1,45 @@
 """Training named models on each split, side by side, and keeping the folds that are finished."""
 
 import logging
+import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 
+from ktkit.artifacts.hashing import hash_bytes
 from ktkit.errors import UsageError
 from ktkit.evaluation.splits import POOLED, Split
 from ktkit.experts.base import Expert
 from ktkit.fitting.checkpoint import Checkpoint
 from ktkit.fitting.run import Run
+from ktkit.fitting.workers import Workers
+from ktkit.models.base import ModelSettings
+from ktkit.models.inputs import FittedInput, fit_input, inputs_to_fit
 from ktkit.models.prediction import probabilities_for
-from ktkit.models.registry import BASELINE_MODEL, model_type
+from ktkit.models.registry import BASELINE_MODEL, model_type, own_code, unpacked
 from ktkit.models.training import run_key, train
 from ktkit.progress import track
 
 log = logging.getLogger(__name__)
 
 
-class Task(NamedTuple):
+class Variant(NamedTuple):
+    """A model's name, with settings of its own."""
+
     model: str
+    settings: Mapping[str, Any] = {}
+
+    def resolve(self) -> ModelSettings:
+        return model_type(self.model).settings_type.resolve(self.settings)
+
+
+class Task(NamedTuple):
+    label: str
     split: Split
 
 
@@ -34,24 +49,25 @@ class FoldResult(NamedTuple):
     train_seconds: np.ndarray
 
 
-def settings_by_model(names: list[str], settings: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+def share_settings(variants: Mapping[str, Variant], settings: Mapping[str, Any]) -> dict[str, Variant]:
     """A plain key goes to every model that has it. `dkt.window`, or a table named `dkt`, goes to one."""
-    kinds = {name: model_type(name).settings_type for name in names}
+    kinds = {variant.model: model_type(variant.model).settings_type for variant in variants.values()}
     shared: dict[str, Any] = {}
-    own: dict[str, dict[str, Any]] = {name: {} for name in names}
+    own: dict[str, dict[str, Any]] = {name: {} for name in kinds}
     for key, value in settings.items():
-        name, _, field = key.rpartition(".")
+        name, _, setting = key.rpartition(".")
         if key in own and isinstance(value, Mapping):
             own[key] |= value
         elif name in own:
-            own[name][field] = value
+            own[name][setting] = value
         elif any(key in kind.model_fields for kind in kinds.values()):
             shared[key] = value
         else:
             raise UsageError(f"No model that is trained here has the setting '{key}'.")
+    given = {name: {k: shared[k] for k in shared if k in kind.model_fields} | own[name] for name, kind in kinds.items()}
     return {
-        name: kind.resolve({key: shared[key] for key in shared if key in kind.model_fields} | own[name]).model_dump()
-        for name, kind in kinds.items()
+        label: Variant(name, kinds[name].resolve({**given[name], **changes}).model_dump())
+        for label, (name, changes) in variants.items()
     }
 
 
@@ -59,57 +75,100 @@ def rows_of_students(answers: pd.DataFrame, split: Split) -> np.ndarray:
     return (answers["fold"] == split.fold).to_numpy() | (split.fold == POOLED)
 
 
-@dataclass(frozen=True)
+class _Job(NamedTuple):
+    """All that a worker needs for a fit besides the answers. It may be on a machine that shares no file."""
+
+    task: Task
+    variant: Variant
+    number: int
+    inputs: dict[str, pd.DataFrame | None]
+    expert: Expert | None
+    code: dict[str, bytes] | None
+    checkpoint: Path | None
+
+
+def _fit_input(answers: pd.DataFrame, run: Run, task: tuple[FittedInput, Split]) -> tuple[pd.DataFrame | None, float]:
+    started = time.perf_counter()
+    table = fit_input(task[0], answers[task[1].training(answers)], run.model_copy(update={"jobs": 1}))
+    return table, time.perf_counter() - started
+
+
+def _fit(answers: pd.DataFrame, run: Run, job: _Job) -> FoldResult:
+    with unpacked(job.variant.model, job.code) as name:
+        model = train(
+            answers[job.task.split.training(answers)],
+            name,
+            graph=job.inputs.get("graph"),
+            ability=job.inputs.get("ability"),
+            expert=job.expert,
+            settings=job.variant.settings,
+            seed=run.seed,
+            device=model_type(name).device_for(run.device, job.number),
+            checkpoint=job.checkpoint,
+        )
+        probability = probabilities_for(answers[rows_of_students(answers, job.task.split)], model)
+    return FoldResult(probability, np.array(model.provenance.summary["train_seconds"]))
+
+
+@dataclass
 class CrossValidation:
     answers: pd.DataFrame
     data_hash: str
-    settings: Mapping[str, Mapping[str, Any]]
+    variants: Mapping[str, Variant]
     run: Run
     cache: Path | None
     expert: Expert | None
+    workers: Workers
+    _inputs: dict[tuple[FittedInput, Split], tuple[pd.DataFrame | None, float]] = field(default_factory=dict)
 
-    def takes_expert(self, model: str) -> bool:
-        return "expert" in model_type(model).settings_type.resolve(self.settings[model]).takes()
+    def takes_expert(self, label: str) -> bool:
+        return "expert" in self.variants[label].resolve().takes()
 
     def results(self, tasks: list[Task]) -> dict[Task, FoldResult]:
-        results = {}
+        results, fit = {}, partial(_fit, self.answers, self.run)
         for task in tasks:
-            if (kept := self._kept(task)) and (arrays := kept.load()):
+            if self.variants[task.label].model == BASELINE_MODEL:  # done sooner than a worker starts
+                results[task] = fit(self._job(task, 0))
+            elif (kept := self._kept(task)) and (arrays := kept.load()):
                 results[task] = FoldResult(**arrays)
                 log.info("%s, %s: kept from an earlier run", *task)
-        # The baseline is done sooner than a worker starts.
-        results |= dict(self._fit(task) for task in tasks if task not in results and task.model == BASELINE_MODEL)
         waiting = [task for task in tasks if task not in results]
-        parallel = Parallel(max(min(self.run.jobs, len(waiting)), 1), return_as="generator_unordered", batch_size=1)
+
+        # Variants of a model share each split's graph and abilities.
+        if needed := list(dict.fromkeys(key for task in waiting for key in self._needs(task))):
+            self._inputs |= self.workers.map(partial(_fit_input, self.answers, self.run), needed)
         with track("Cross-validating", len(waiting)) as advance:
-            for task, result in parallel(delayed(self._fit)(task) for task in waiting):
-                results[task] = result
-                log.info("%s, %s: trained in %.0f s", *task, result.train_seconds)
+            for job, result in self.workers.map(fit, [self._job(task, n) for n, task in enumerate(waiting)]):
+                seconds = result.train_seconds + sum(self._inputs[key][1] for key in self._needs(job.task))
+                results[job.task] = result = FoldResult(result.probability, np.array(seconds))
+                if kept := self._kept(job.task):
+                    kept.save(result._asdict())
+                if job.checkpoint:
+                    Checkpoint(job.checkpoint).discard()
+                log.info("%s, %s: trained in %.0f s", *job.task, seconds)
                 advance(1)
         return results
 
-    def _kept(self, task: Task) -> Checkpoint | None:
-        if self.cache is None or task.model == BASELINE_MODEL:
-            return None
-        parts = self.data_hash, task.split.fold, str(task.split.after), self.settings[task.model], self.run.seed
-        key = run_key(task.model, self.answers, *parts, self.expert if self.takes_expert(task.model) else None)
-        return Checkpoint(self.cache / f"{key[:24]}.npz", key)
+    def _needs(self, task: Task) -> list[tuple[FittedInput, Split]]:
+        return [(needed, task.split) for needed in inputs_to_fit(self.variants[task.label].resolve())]
 
-    def _fit(self, task: Task) -> tuple[Task, FoldResult]:
-        kept = self._kept(task)
-        partial = kept.path.with_suffix(".checkpoint") if kept else None
-        model = train(
-            self.answers[task.split.training(self.answers)],
-            task.model,
-            expert=self.expert if self.takes_expert(task.model) else None,
-            settings=self.settings[task.model],
-            seed=self.run.seed,
-            device=self.run.device,
-            checkpoint=partial,
+    def _job(self, task: Task, number: int) -> _Job:
+        variant, is_remote = self.variants[task.label], self.workers.client is not None
+        kept = None if is_remote else self._kept(task)
+        return _Job(
+            task,
+            variant,
+            number,
+            inputs={key[0].need: self._inputs[key][0] for key in self._needs(task)},
+            expert=self.expert if self.takes_expert(task.label) else None,
+            code=own_code(variant.model) if is_remote else None,
+            checkpoint=kept.path.with_suffix(f".{hash_bytes(task.label.encode())[:8]}.checkpoint") if kept else None,
         )
-        probability = probabilities_for(self.answers[rows_of_students(self.answers, task.split)], model)
-        result = FoldResult(probability, np.array(model.provenance.summary["train_seconds"]))
-        if kept and partial:
-            kept.save(result._asdict())
-            Checkpoint(partial).discard()
-        return task, result
+
+    def _kept(self, task: Task) -> Checkpoint | None:
+        model, settings = self.variants[task.label]
+        if self.cache is None or model == BASELINE_MODEL:
+            return None
+        parts = self.data_hash, task.split.fold, str(task.split.after), settings, self.run.seed
+        key = run_key(model, self.answers, *parts, self.expert if self.takes_expert(task.label) else None)
+        return Checkpoint(self.cache / f"{key[:24]}.npz", key)

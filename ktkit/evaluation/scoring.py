@@ -1,39 +1,19 @@
 """Scoring trained models, named models and other tools' predictions, all on the same answers."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from ktkit.artifacts.files import PathLike
-from ktkit.artifacts.fitted_on import fitted_rows
-from ktkit.artifacts.hashing import hash_bytes, hash_table
-from ktkit.artifacts.provenance import Provenance, provenance_of, stamp
-from ktkit.data.answers import check_answers
-from ktkit.data.folds import require_fold
-from ktkit.data.outside import match_predictions
-from ktkit.errors import InputError, UsageError
+from ktkit.artifacts.provenance import stamp
+from ktkit.artifacts.tables import records
 from ktkit.evaluation.comparison import compare
-from ktkit.evaluation.cross_validation import CrossValidation, Task, rows_of_students, settings_by_model
-from ktkit.evaluation.metrics import auc, measure
+from ktkit.evaluation.held_out import Entrants, HeldOut, Training, predict_held_out
 from ktkit.evaluation.slices import score_slices
-from ktkit.evaluation.splits import POOLED, Split, answer_numbers, first_attempts, is_later, read_date
 from ktkit.experts.base import Expert
-from ktkit.experts.reading import pack_expert
-from ktkit.experts.tables import AnswerChances
 from ktkit.fitting.run import Run
-from ktkit.models.prediction import probabilities_for
-from ktkit.models.registry import BASELINE_MODEL
-from ktkit.models.trained import TrainedModel
-
-log = logging.getLogger(__name__)
-
-Entrant = str | TrainedModel
-UNKNOWN_ORIGIN = "provenance unknown"
 
 
 class Evaluation(NamedTuple):
@@ -46,7 +26,7 @@ class Evaluation(NamedTuple):
 
 def evaluate(
     answers: pd.DataFrame,
-    models: Entrant | Sequence[Entrant] | Mapping[str, Entrant] = (),
+    models: Entrants = (),
     *,
     predictions: Mapping[str, pd.DataFrame] | None = None,
     expert: Expert | None = None,
@@ -57,170 +37,26 @@ def evaluate(
     seed: int = 0,
     device: str = "auto",
     jobs: int = 1,
+    cluster: str | None = None,
 ) -> Evaluation:
     """Score each held-out answer but a student's first, with `item-mean` beside the rest.
 
-    A model's name is trained on each fold, `jobs` folds at a time, and finished folds are kept in `cache`.
-    Trained models are scored on the folds that hold answers new to them, which then are everyone's folds.
+    A model's name is trained on each fold, `jobs` folds at a time or on a Dask `cluster`, and finished folds are kept
+    in `cache`. Trained models are scored on the folds that hold answers new to them, which then are everyone's folds.
     """
-    run = Run.resolve({"seed": seed, "device": device, "jobs": jobs})
-    answers, outside = check_answers(answers), predictions or {}
-    answers = expert.attach(answers) if expert else answers
-    entrants = _label(models, outside)
-    trained = {label: model for label, model in entrants.items() if isinstance(model, TrainedModel)}
-    names = {label: name for label, name in entrants.items() if isinstance(name, str)}
-    origins = {label: model.provenance for label, model in trained.items()}
-    origins |= {label: origin for label, table in outside.items() if (origin := provenance_of(table))}
-    after = None if test_after is None else read_date(test_after)
-
-    fold = np.full(len(answers), POOLED) if after is not None and not test_folds else answers["fold"].to_numpy()
-    scorable = _scorable(answers, test_folds, after)
-    scored, own_rows = _rows_to_score(answers, scorable, fold, origins, test_folds)
-    splits = [Split(number, after) for number in np.unique(fold[scored]).tolist()]
-    if all(split.training(answers).any() for split in splits):
-        names = names if BASELINE_MODEL in entrants | dict(outside) else names | {BASELINE_MODEL: BASELINE_MODEL}
-    elif names:
-        raise InputError("No answers are left to fit on. Hold out fewer, with --test-fold or --test-after.")
-    else:
-        log.warning("These answers leave none to fit %s on, so it is not shown.", BASELINE_MODEL)
-    resolved = settings_by_model(list(dict.fromkeys(names.values())), settings or {})
-
-    columns = {label: np.full(len(answers), np.nan) for label in (*entrants, *outside, *names)}
-    seconds: dict[tuple[str, int], float] = {}
-    for label, table in outside.items():
-        rows = own_rows.get(label, scored)
-        columns[label][rows] = match_predictions(table, f"--predictions {label}", answers[rows])
-    for label, model in trained.items():
-        needed = answers["student"].isin(answers["student"][own_rows[label]].unique()).to_numpy()
-        columns[label][own_rows[label]] = probabilities_for(answers[needed], model)[own_rows[label][needed]]
-        seconds |= {(label, split.fold): model.provenance.summary["train_seconds"] for split in splits}
-    data_hash = hash_table(answers)
-    validation = CrossValidation(answers, data_hash, resolved, run, None if cache is None else Path(cache), expert)
-    for task, result in validation.results([Task(name, split) for name in resolved for split in splits]).items():
-        for label in (label for label, name in names.items() if name == task.model):
-            columns[label][rows_of_students(answers, task.split)] = result.probability
-            seconds[label, task.split.fold] = float(result.train_seconds)
-
-    facts = _facts(answers, fold, splits)[scored]
-    probabilities = pd.DataFrame(columns)[scored]
-    unknown = dict.fromkeys(outside.keys() - origins.keys(), UNKNOWN_ORIGIN)
-    unknown |= {label: _doubt(origin.unknown) for label, origin in origins.items() if origin.unknown}
-    if expert:
-        if not trained and not any(map(validation.takes_expert, resolved)):
-            log.warning("None of these models takes an expert, so --expert is unused.")
-        unknown |= {label: _doubt([expert.title]) for label, name in names.items() if validation.takes_expert(name)}
-    provenance = Provenance(
-        kind="scores",
-        options={
-            "test_folds": list(test_folds),
-            "test_after": None if after is None else after.isoformat(),
-            "models": {label: origin.options for label, origin in origins.items()}
-            | {label: {"model": name, "settings": resolved[name]} for label, name in names.items()},
-        },
-        seed=run.seed,
-        inputs={"data": data_hash}
-        | {f"model {label}": model.digest() for label, model in trained.items()}
-        | ({"expert": hash_bytes(pack_expert(expert).tobytes())} if expert else {})
-        | {f"predictions {label}": hash_table(table) for label, table in outside.items()},
-        summary={"answers": int(scored.sum()), "left_out_as_fitted": int((scorable & ~scored).sum())},
-        unknown=sorted(unknown),
+    training = Training(
+        settings or {}, expert, Run.resolve({"seed": seed, "device": device, "jobs": jobs}), cache, cluster
     )
-    scores = _score_folds(facts, probabilities, seconds, unknown)
-    tables = scores, compare(facts, probabilities, scores, run.seed), score_slices(facts, probabilities)
-    kinds = (provenance.model_copy(update={"kind": kind}) for kind in Evaluation._fields)
-    return Evaluation(*map(stamp, tables, kinds))
+    return tabulate(predict_held_out(answers, models, training, predictions, test_folds, test_after))
 
 
-def _doubt(unknown_inputs: list[str]) -> str:
-    return "expert cannot be audited" if AnswerChances.title in unknown_inputs else UNKNOWN_ORIGIN
-
-
-def _label(models: Entrant | Sequence[Entrant] | Mapping[str, Entrant], outside: Mapping) -> dict[str, Entrant]:
-    if isinstance(models, Mapping):
-        pairs = list(models.items())
-    else:
-        listed = [models] if isinstance(models, Entrant) else models
-        pairs = [(model if isinstance(model, str) else model.name, model) for model in listed]
-    labels = [*(label for label, _ in pairs), *outside]
-    if not labels:
-        raise UsageError("There is nothing to score. Give --model or --predictions.")
-    if twice := [label for label in labels if labels.count(label) > 1]:
-        raise UsageError(f"Two entries are called '{twice[0]}'. Give each a name of its own.")
-    return dict(pairs)
-
-
-def _scorable(answers: pd.DataFrame, test_folds: Sequence[int], after: pd.Timestamp | None) -> np.ndarray:
-    rows = answers["correct"].notna().to_numpy() & (answer_numbers(answers) > 0)
-    for fold in test_folds:
-        require_fold(answers, fold)
-    if test_folds:
-        rows &= answers["fold"].isin(test_folds).to_numpy()
-    if after is not None:
-        rows &= is_later(answers, after)
-        if not rows.any():
-            raise InputError(
-                f"Nothing can be scored from --test-after on. The last time is {answers['timestamp'].max()}."
-            )
-    if not rows.any():
-        raise InputError("There is nothing to score: a student's first answer and blank outcomes are left out.")
-    return rows
-
-
-def _rows_to_score(
-    answers: pd.DataFrame, scorable: np.ndarray, fold: np.ndarray, origins: dict[str, Provenance], asked: Sequence[int]
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The scored rows, and those of them that lie in each fitted entrant's folds."""
-    shared, in_folds = scorable.copy(), {}
-    for label, origin in origins.items():
-        new = scorable & ~fitted_rows(origin.fitted_on, answers)
-        if (lacking := set(asked).difference(np.unique(fold[new]))) or not new.any():
-            where = f"of fold {min(lacking)}" if lacking else "here"
-            raise InputError(
-                f"{label} was fitted on all the answers {where}, or on other answers of the same students, so none "
-                f"can be scored. Hold some out with `ktkit train --test-fold {min(lacking or answers['fold'])}`."
-            )
-        in_folds[label] = np.isin(fold, np.unique(fold[new]))
-        shared &= new | ~in_folds[label]
-    own_rows = {label: shared & rows for label, rows in in_folds.items()}
-    if not all(rows.any() for rows in own_rows.values()):
-        raise InputError("No answer is new to all of these models. Score them one at a time.")
-    return np.any(list(own_rows.values()), axis=0) if own_rows else shared, own_rows
-
-
-def _facts(answers: pd.DataFrame, fold: np.ndarray, splits: list[Split]) -> pd.DataFrame:
-    item, item_answers = pd.factorize(answers["item"])[0], np.zeros(len(answers), dtype=int)
-    for split in splits:
-        counts = np.bincount(item[split.training(answers)], minlength=item.max() + 1)
-        item_answers[fold == split.fold] = counts[item[fold == split.fold]]
-    return answers[["student", "skills"]].assign(
-        correct=answers["correct"].to_numpy(float, na_value=np.nan),
-        fold=fold,
-        number=answer_numbers(answers),
-        first_attempt=first_attempts(answers),
-        item_answers=item_answers,
+def tabulate(held_out: HeldOut, figures: Mapping[str, Any] | None = None) -> Evaluation:
+    """The scores carry the comparison and any other `figures`, so that their file alone makes a report."""
+    facts, probabilities, scores, provenance = held_out
+    comparison = compare(facts, probabilities, scores, provenance.seed or 0)
+    summary = {**provenance.summary, "comparison": records(comparison), **(figures or {})}
+    return Evaluation(
+        stamp(scores, provenance.model_copy(update={"summary": summary})),
+        stamp(comparison, provenance.model_copy(update={"kind": "comparison"})),
+        stamp(score_slices(facts, probabilities), provenance.model_copy(update={"kind": "slices"})),
     )
-
-
-def _score_folds(
-    facts: pd.DataFrame, probabilities: pd.DataFrame, seconds: dict[tuple[str, int], float], unknown: dict[str, str]
-) -> pd.DataFrame:
-    folds = dict(iter(facts[["correct", "first_attempt"]].groupby(facts["fold"])))
-    for fold, part in folds.items():
-        if part["correct"].nunique() == 1:
-            outcome = "right" if part["correct"].iloc[0] else "wrong"
-            log.warning("AUC is undefined on %s: every scored answer is %s.", Split(fold, None), outcome)
-    rows = []
-    for label, column in probabilities.items():
-        for fold, part in folds.items():
-            correct, first = part["correct"].to_numpy(), part["first_attempt"].to_numpy()
-            if not np.isnan(probability := column[part.index].to_numpy()).all():
-                rows.append(
-                    {"model": label, "fold": fold, "answers": len(part)}
-                    | measure(correct, probability)
-                    | {
-                        "auc_first_attempt": auc(correct[first], probability[first]),
-                        "train_seconds": seconds.get((label, fold), np.nan),
-                        "provenance": unknown.get(label, "known"),
-                    }
-                )
-    return pd.DataFrame(rows)

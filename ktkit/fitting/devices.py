@@ -11,15 +11,22 @@ from ktkit.errors import UsageError
 
 
 def choose_device(name: str) -> torch.device:
-    """`auto` is CUDA where there is one, and otherwise the CPU."""
+    """`auto` is CUDA where there is one, and otherwise the CPU. `cuda:1` is the second GPU."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     available = {"cpu": True, "cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
-    if name not in available:
+    available |= {f"cuda:{number}": True for number in range(torch.cuda.device_count())}
+    if name not in available and not name.startswith("cuda:"):
         raise UsageError(f"There is no device '{name}'. Use --device auto, cpu, cuda or mps.")
-    if not available[name]:
+    if not available.get(name):
         raise UsageError(f"torch finds no {name} device on this machine. Use --device auto or cpu.")
     return torch.device(name)
+
+
+def spread_over_gpus(name: str, number: int) -> str:
+    """The device for one of several fits that run side by side."""
+    gpus = torch.cuda.device_count() if name in ("auto", "cuda") else 0
+    return f"cuda:{number % gpus}" if gpus > 1 else name
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
@@ -41,9 +48,9 @@ def product_type(weight: Tensor) -> torch.dtype:
 def to_device(array: np.ndarray, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
     """A plain copy to a GPU would wait for all the work that is queued there."""
     tensor = torch.as_tensor(array, dtype=dtype)
-    return (tensor.contiguous().pin_memory() if device.type == "cuda" else tensor).to(
-        device, non_blocking=device.type == "cuda"
-    )
+    if device.type == "cuda":
+        return tensor.contiguous().pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 @contextmanager

@@ -45,7 +45,7 @@ class Training:
 
     def __init__(self, network: nn.Module, settings: TrainingSettings, optimisers: Sequence[Optimizer] = ()) -> None:
         self.settings = settings
-        self.weights = [weight for weight in network.parameters() if weight.requires_grad]
+        self.weights: list[Tensor] = [weight for weight in network.parameters() if weight.requires_grad]
         self.optimisers = optimisers or [
             AdamW(self.weights, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
         ]

@@ -64,7 +64,7 @@ class _Recording:
 
         def keep(saved: Tensor) -> Tensor:
             storage = saved.untyped_storage()
-            storages[storage.data_ptr()] = saved.new_empty(0, dtype=torch.uint8).set_(storage)  # type: ignore[call-overload]
+            storages[storage.data_ptr()] = saved.new_empty(0, dtype=torch.uint8).set_(storage)
             return saved.detach()
 
         def gradients(outputs: Sequence[Tensor], d_outputs: Sequence[Tensor]) -> tuple[Tensor, ...]:

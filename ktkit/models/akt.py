@@ -121,7 +121,8 @@ class AktNetwork(Network):
         window, width, size = self.settings.window, present.shape[1], CPU_BLOCK if self.skills.is_cpu else GPU_BLOCK
         counts = present.cumsum(axis=1, dtype=float) - present
         before, counted, place = self.tensor(counts), self.tensor(present) > 0, self.tensor(np.arange(width))
-        with_self, without = [], []
+        with_self: list[Sight] = []
+        without: list[Sight] = []
         for first in range(width - steps, width, size):
             block = slice(first, first + size)
             span = slice(int((counts[:, first, None] - counts <= window).any(axis=0).argmax()), block.stop)

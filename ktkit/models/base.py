@@ -1,8 +1,9 @@
 """The interface that every model has: a state goes in with a batch, and a new state comes out."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -39,6 +40,21 @@ class ModelSettings(Settings):
         """The inputs that it uses if they are given."""
         return self.needs()
 
+    def mining_method(self) -> str:
+        """How a graph is mined for it, when it needs one and is given none."""
+        return "mastery"
+
+
+class Ablation(NamedTuple):
+    """A model with one part taken away."""
+
+    part: str
+    """In words that can begin a sentence, such as "the physics loss"."""
+    changes: Mapping[str, Any] = {}
+    """To its settings."""
+    model: str | None = None
+    """Another model that stands for it without the part."""
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -56,8 +72,8 @@ S = TypeVar("S", bound=ModelSettings)
 
 class Model(ABC, Generic[S]):
     settings_type: ClassVar[type[ModelSettings]] = ModelSettings
-    ablations: ClassVar[dict[str, dict[str, Any]]] = {}
-    """Named variants, each as the settings that it changes."""
+    ablations: ClassVar[dict[str, Ablation]] = {}
+    """What `ablate` compares it with, by name."""
     learns_from_validation: ClassVar[bool] = False
     """If so, `training` and the vocabulary hold the validation students too, to learn from once it has chosen."""
 
@@ -66,6 +82,11 @@ class Model(ABC, Generic[S]):
         self.vocabulary = vocabulary
         self.run = run
         self.learned: dict[str, np.ndarray] = {}
+
+    @staticmethod
+    def device_for(name: str, number: int) -> str:
+        """The device for one of several fits that run side by side."""
+        return name
 
     @abstractmethod
     def fit(self, training: Histories, validation: Histories, inputs: Inputs) -> dict[str, Any]:

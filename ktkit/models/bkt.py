@@ -89,7 +89,8 @@ def _step(known: float, correct: int, chances: np.ndarray) -> tuple[float, float
 @njit(cache=True, nogil=True, error_model="numpy")
 def _follow(skills: np.ndarray, correct: np.ndarray, chances: np.ndarray, mastery: np.ndarray) -> np.ndarray:
     predicted = np.zeros(correct.shape)
-    for student, step in np.ndindex(correct.shape):
+    for place in range(correct.size):
+        student, step = divmod(place, correct.shape[1])
         total, count = 0.0, 0
         for skill in skills[student, step]:
             if skill != NO_SKILL:

@@ -1,6 +1,7 @@
 """DKT+BN (Tato and Nkambou, 2022): DKT's prediction for each skill attends to an expert's."""
 
 from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from ktkit.errors import InputError
 from ktkit.experts.attention import ExpertAttention
 from ktkit.experts.base import Advice
 from ktkit.models.advised import Adviser
-from ktkit.models.base import Inputs, Need, State
+from ktkit.models.base import Ablation, Inputs, Need, State
 from ktkit.models.dkt import DktNetwork, DktSettings, rare_outcome_losses
 from ktkit.models.layers import mean_of_skills
 from ktkit.models.neural import Losses, NeuralModel, TensorState
@@ -54,6 +55,11 @@ class DktBnNetwork(DktNetwork):
 
 class DktBn(NeuralModel[DktBnSettings, DktBnNetwork]):
     settings_type = DktBnSettings
+    ablations: ClassVar[dict[str, Ablation]] = {
+        "dkt": Ablation("the expert", model="dkt"),
+        "shuffled-expert": Ablation("the expert's choice of skills", {"shuffle_expert": True}),
+        "even-weights": Ablation("the extra weight on rare outcomes", {"hard_weight": 0, "easy_weight": 0}),
+    }
 
     def build(self) -> DktBnNetwork:
         if (skills := len(self.vocabulary.skills)) > MAX_SKILLS:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from ktkit.data.batches import Batch, Windows, shuffled_windows
 from ktkit.data.histories import BLANK, Histories
 from ktkit.data.vocabulary import Vocabulary
-from ktkit.fitting.devices import choose_device, fast_products, seeded, threads, to_device
+from ktkit.fitting.devices import choose_device, fast_products, seeded, spread_over_gpus, threads, to_device
 from ktkit.fitting.loop import TrainingSettings, fit_network
 from ktkit.fitting.run import Run
 from ktkit.models.base import Inputs, Model, ModelSettings, State
@@ -63,6 +63,8 @@ class TorchModel(Model[S]):
     def __init__(self, settings: S, vocabulary: Vocabulary, run: Run) -> None:
         super().__init__(settings, vocabulary, run)
         self.device = choose_device(run.device)
+
+    device_for = staticmethod(spread_over_gpus)
 
     @contextmanager
     def inferring(self) -> Iterator[None]:

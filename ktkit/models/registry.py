@@ -2,10 +2,13 @@
 
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import module_from_spec, spec_from_file_location
 from inspect import isabstract
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from pkgutil import resolve_name
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from ktkit.errors import InputError, UsageError
@@ -28,7 +31,7 @@ MODELS = {
     "lpkt": "ktkit.models.lpkt:Lpkt",
     "tlpkt-pinn": "ktkit.models.tlpkt_pinn:TlpktPinn",
 }
-DEFAULT_MODEL, BASELINE_MODEL = "ktnet", "item-mean"
+DEFAULT_MODEL, BASELINE_MODEL, ABLATED_MODEL = "ktnet", "item-mean", "tlpkt-pinn"
 OWN_MODEL = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)")
 
 
@@ -45,11 +48,32 @@ def model_type(name: str) -> type["Model"]:
     return resolve_name(MODELS[name])
 
 
-def source_files(name: str) -> list[Path]:
-    """The code that decides what a model learns: ktkit's, and what lies beside a user's own."""
+def own_code(name: str) -> dict[str, bytes] | None:
+    """For a user's own model, the Python files that lie beside it."""
     own = OWN_MODEL.fullmatch(name)
-    beside = Path(own["file"]).parent.glob("*.py") if own else []
-    return [*sorted(Path(__file__).parents[1].rglob("*.py")), *sorted(filter(Path.is_file, beside))]
+    return own and {
+        path.name: path.read_bytes() for path in sorted(Path(own["file"]).parent.glob("*.py")) if path.is_file()
+    }
+
+
+@contextmanager
+def unpacked(name: str, code: dict[str, bytes] | None) -> Iterator[str]:
+    """The name under which a model can be used for a block, on a machine that was sent its `own_code`."""
+    if code is None or not (own := OWN_MODEL.fullmatch(name)):
+        yield name
+        return
+    with TemporaryDirectory() as temporary:
+        folder = Path(temporary).resolve()
+        for file, content in code.items():
+            (folder / file).write_bytes(content)
+        try:
+            yield f"{folder / PureWindowsPath(own['file']).name}:{own['name']}"
+        finally:
+            # The worker lives on, and its next task may bring other code under the same names.
+            sys.path[:] = [entry for entry in sys.path if entry != str(folder)]
+            for stem in (Path(file).stem for file in code):
+                if Path(getattr(sys.modules.get(stem), "__file__", None) or "").parent == folder:
+                    del sys.modules[stem]
 
 
 def _import_own(path: Path, name: str) -> type["Model"]:

@@ -1,7 +1,7 @@
 """TLPKT-PINN: LPKT with a causal read-out (Eq. 12), a physics loss (Eq. 25) and an ability loss (Eq. 26)."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from torch.nn import functional
 from ktkit.data.batches import Windows
 from ktkit.data.histories import BLANK, Histories
 from ktkit.data.vocabulary import UNKNOWN, Vocabulary
-from ktkit.models.base import Inputs, Need
+from ktkit.models.base import Ablation, Inputs, Need
 from ktkit.models.folded.layout import Layout
 from ktkit.models.layers import look_up
 from ktkit.models.lpkt import FoldedModel, LpktNetwork, LpktSettings, probability
@@ -23,6 +23,8 @@ from ktkit.models.neural import Losses, cross_entropy
 
 class TlpktPinnSettings(LpktSettings):
     use_graph: bool = True
+    graph_method: Literal["mastery", "intensity"] = "mastery"
+    """How the graph is mined when none is given. The paper's way is `intensity`."""
     shuffle_graph: bool = False
     """A control: the same graph, on skills drawn at random."""
     physics_weight: float = Field(0.1, ge=0)
@@ -36,6 +38,9 @@ class TlpktPinnSettings(LpktSettings):
     def needs(self) -> set[Need]:
         used: dict[Need, bool] = {"graph": self.use_graph, "ability": self.ability_weight > 0}
         return {need for need, is_used in used.items() if is_used}
+
+    def mining_method(self) -> str:
+        return self.graph_method
 
 
 def logistic_residual(curve: Callable[[Tensor], Tensor], time: Tensor, growth: Tensor | float) -> Tensor:
@@ -105,12 +110,13 @@ class TlpktPinnNetwork(LpktNetwork):
 
 class TlpktPinn(FoldedModel[TlpktPinnSettings, TlpktPinnNetwork]):
     settings_type = TlpktPinnSettings
-    ablations: ClassVar[dict[str, dict[str, Any]]] = {
-        "lpkt-pinn": {"use_graph": False},
-        "tlpkt-pinn-ability": {"ability_weight": 0},
-        "tlpkt": {"physics_weight": 0},
-        "tlpkt-1": {"physics_weight": 0, "ability_weight": 0},
-        "shuffled-graph": {"shuffle_graph": True},
+    ablations: ClassVar[dict[str, Ablation]] = {
+        "lpkt-pinn": Ablation("the graph", {"use_graph": False}),
+        "shuffled-graph": Ablation("the graph's choice of skills", {"shuffle_graph": True}),
+        "tlpkt-pinn-ability": Ablation("the ability loss", {"ability_weight": 0}),
+        "tlpkt": Ablation("the physics loss", {"physics_weight": 0}),
+        "tlpkt-1": Ablation("the pair of added losses", {"physics_weight": 0, "ability_weight": 0}),
+        "lpkt": Ablation("all that is added to LPKT", model="lpkt"),
     }
 
     def build(self) -> TlpktPinnNetwork:

@@ -8,14 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from ktkit.ability.estimation import estimate_ability
 from ktkit.ability.table import check_ability
 from ktkit.artifacts.files import PathLike
 from ktkit.artifacts.fitted_on import fitted_rows, record_fit
 from ktkit.artifacts.hashing import hash_bytes, hash_table
 from ktkit.artifacts.provenance import KINDS, Provenance, provenance_of
 from ktkit.causality.graph import ENDS, check_graph
-from ktkit.causality.mining import MAX_GRAPH_SKILLS, mine_causality
 from ktkit.data.answers import check_answers
 from ktkit.data.folds import describe_fit, split_validation, training_answers
 from ktkit.data.histories import Histories, optional_inputs, times_are_shown
@@ -25,8 +23,10 @@ from ktkit.experts.base import Expert
 from ktkit.experts.reading import check_names, pack_expert
 from ktkit.fitting.checkpoint import Checkpoint
 from ktkit.fitting.run import Run
+from ktkit.fitting.workers import code_hash
 from ktkit.models.base import Inputs, ModelSettings
-from ktkit.models.registry import DEFAULT_MODEL, model_type, source_files
+from ktkit.models.inputs import fit_input, inputs_to_fit
+from ktkit.models.registry import DEFAULT_MODEL, model_type, own_code
 from ktkit.models.trained import TrainedModel
 
 log = logging.getLogger(__name__)
@@ -87,10 +87,7 @@ def train(
 
     started = time.perf_counter()
     inputs: dict[str, pd.DataFrame | None] = dict(given)
-    if "graph" in resolved.needs() - given.keys():
-        inputs["graph"] = _own_graph(training, run)
-    if "ability" in resolved.needs() - given.keys():
-        inputs["ability"] = estimate_ability(training, seed=run.seed, jobs=run.jobs).ability
+    inputs |= {own.need: fit_input(own, training, run) for own in inputs_to_fit(resolved) if own.need not in given}
     kept = None if checkpoint is None else Checkpoint(Path(checkpoint), run_key(model, answers, options, hashes, seed))
     histories = Histories.of(learned_from, vocabulary)
     validation = Histories.of(parts[1], vocabulary) if resolved.validation_share else histories
@@ -117,8 +114,7 @@ def train(
 
 def run_key(model: str, answers: pd.DataFrame, *parts: object) -> str:
     """A hash of all that decides a fit, its code included, so that nothing stale is ever reused."""
-    code = b"\0".join(path.read_bytes() for path in source_files(model))
-    return hash_bytes(repr([model, times_are_shown(answers), parts]).encode() + code)
+    return hash_bytes(repr([model, times_are_shown(answers), parts, code_hash(), own_code(model)]).encode())
 
 
 def _usable_expert(expert: Expert | None, model: str, settings: ModelSettings) -> Expert | None:
@@ -161,11 +157,3 @@ def _match_students(ability: pd.DataFrame, training: pd.DataFrame) -> None:
         raise InputError(f"--ability has none of the training students, such as {students.iloc[0]!r}. Leave it out.")
     if lacking.any():
         log.warning("%d of %d training students have no ability in --ability.", lacking.sum(), len(students))
-
-
-def _own_graph(training: pd.DataFrame, run: Run) -> pd.DataFrame | None:
-    skills = len(Vocabulary.of(training).skills)
-    if 2 <= skills <= MAX_GRAPH_SKILLS:
-        return mine_causality(training, **run.model_dump())
-    log.warning("Training with no graph: mining one needs from 2 to %d skills, not %d.", MAX_GRAPH_SKILLS, skills)
-    return None

@@ -5,7 +5,7 @@ many epochs as were best for the first, or as the budget has left.
 """
 
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -17,10 +17,10 @@ from ktkit.data.histories import BLANK, Histories
 from ktkit.fitting.devices import fast_products, seeded, threads, to_device
 from ktkit.fitting.loop import MIN_UPDATES_PER_EPOCH, fit_network
 from ktkit.models.advised import Adviser
-from ktkit.models.base import Inputs, State
+from ktkit.models.base import Ablation, Inputs, State
 from ktkit.models.counters import over_histories
 from ktkit.models.ktnet.network import KtnetNetwork, KtnetSettings, Steps
-from ktkit.models.ktnet.peers import DURATION, FEATURES, OFFSET, TYPICAL_LOG_DURATION, Peers
+from ktkit.models.ktnet.peers import DURATION, FEATURES, OFFSET, TYPICAL_LOG_DURATION, Peers, without
 from ktkit.models.ktnet.record import aftermath, start_record
 from ktkit.models.neural import TorchModel, cross_entropy
 from ktkit.models.rates import Rates
@@ -40,6 +40,12 @@ def _with_advice(features: np.ndarray, chance: np.ndarray) -> np.ndarray:
 
 class Ktnet(TorchModel[KtnetSettings]):
     settings_type = KtnetSettings
+    ablations: ClassVar[dict[str, Ablation]] = {
+        "no-peers": Ablation("the peers' success on the item", {"use_peers": False}),
+        "no-record": Ablation("the student's record", {"use_record": False}),
+        "no-items": Ablation("the items' own vector", {"use_items": False}),
+        "one-network": Ablation("averaging several networks", {"networks": 1}),
+    }
     learns_from_validation = True
     network: nn.ModuleList
     peers: Peers
@@ -121,7 +127,7 @@ class Ktnet(TorchModel[KtnetSettings]):
     def _items(self) -> tuple[np.ndarray, np.ndarray]:
         """Each item's row of the networks' tables, and the weight of that row."""
         answers = self.peers.rates.item_counts[:, 1]
-        has_row = answers >= LEAST_ITEM_ANSWERS
+        has_row = (answers >= LEAST_ITEM_ANSWERS) & self.settings.use_items
         return has_row.cumsum() * has_row, has_row * answers / (answers + self.settings.half_trust)
 
     def _build(self) -> KtnetNetwork:
@@ -132,6 +138,8 @@ class Ktnet(TorchModel[KtnetSettings]):
         return to_device(array, self.device, torch.float32)
 
     def _steps(self, batch: Batch, features: np.ndarray) -> Steps:
+        if not (self.settings.use_peers and self.settings.use_record):
+            features = without(features, peers=not self.settings.use_peers, record=not self.settings.use_record)
         (rows, trust), described = self._items, self._tensor(features)
         duration, offset = (features[..., column].astype(np.float32) for column in (DURATION, OFFSET))
         after = self._tensor(aftermath(batch, expit(offset), duration + TYPICAL_LOG_DURATION))

@@ -37,6 +37,12 @@ class KtnetSettings(NeuralSettings):
     """Weight decay on items' own vectors, per epoch: what the answers do not keep up fades away."""
     tolerance: float = Field(0.001, ge=0)
     weight_decay: float = Field(0.2, ge=0)
+    use_peers: bool = True
+    """Take in how other students did on the item."""
+    use_record: bool = True
+    """Take in the student's running counters."""
+    use_items: bool = True
+    """Give items vectors of their own."""
     networks: int = Field(4, ge=1, le=64)
     """The most networks whose predictions are averaged."""
     budget: float = Field(14e6, ge=0)

@@ -12,7 +12,15 @@ from ktkit.data.histories import Histories
 from ktkit.data.vocabulary import Vocabulary
 from ktkit.models.base import State
 from ktkit.models.counters import over_histories
-from ktkit.models.ktnet.record import RECORD_FEATURES, SITUATIONS, SKILL_LOGIT, Record, read_record, start_record
+from ktkit.models.ktnet.record import (
+    FIRST_COUNTER,
+    RECORD_FEATURES,
+    SITUATIONS,
+    SKILL_LOGIT,
+    Record,
+    read_record,
+    start_record,
+)
 from ktkit.models.rates import Rates, own_counts
 
 FEATURES = RECORD_FEATURES + 3 * SITUATIONS + 2
@@ -71,6 +79,17 @@ class Peers:
         place = np.minimum(np.searchsorted(self.keys, record.situations), len(self.keys) - 1)
         sums = self.sums[place] * (self.keys[place] == record.situations)[..., None]
         return np.dstack([record.features, _compare(sums, record.features[..., SKILL_LOGIT])]), state
+
+
+def without(features: np.ndarray, peers: bool, record: bool) -> np.ndarray:
+    """The features with some blanked, for an ablation. Without peers, the usual log-odds are the skills'."""
+    features = features.copy()
+    own = features[..., -FEATURES:]
+    if peers:
+        own[..., RECORD_FEATURES:], own[..., OFFSET] = 0, own[..., SKILL_LOGIT]
+    if record:
+        own[..., FIRST_COUNTER:RECORD_FEATURES] = 0
+    return features
 
 
 def _values(histories: Histories, records: np.ndarray) -> np.ndarray:

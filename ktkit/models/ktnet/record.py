@@ -13,7 +13,8 @@ from ktkit.models.base import State
 from ktkit.models.counters import OVERALL_KEY, skill_keys, start_counters, tally
 from ktkit.models.rates import Expected, skill_shares
 
-RECORD_FEATURES, SKILL_LOGIT = 3 + 4 * counters.FIELDS, 0
+SKILL_LOGIT, FIRST_COUNTER = 0, 3
+RECORD_FEATURES = FIRST_COUNTER + 4 * counters.FIELDS
 AFTERMATH_FEATURES, SURPLUS = 16, 1
 SITUATIONS = 3
 

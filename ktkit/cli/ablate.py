@@ -1,0 +1,80 @@
+from typing import Annotated
+
+import typer
+
+from ktkit.cli.options import (
+    Cache,
+    Cluster,
+    Config,
+    Data,
+    Device,
+    Epochs,
+    ExpertFile,
+    FoldJobs,
+    Json,
+    Quiet,
+    Seed,
+    Set,
+    TestFolds,
+    cache_folder,
+    fold_jobs,
+    output_option,
+    read_settings,
+)
+from ktkit.cli.terminal import open_terminal
+from ktkit.models.registry import ABLATED_MODEL
+
+DEFAULT_OUTPUT = "ablation.parquet"
+
+
+def ablate(
+    data: Data,
+    model: Annotated[str, typer.Option(metavar="NAME", help="tlpkt-pinn, ktnet, dkt-bn or your own.")] = ABLATED_MODEL,
+    output: Annotated[str | None, output_option(DEFAULT_OUTPUT)] = None,
+    effects: Annotated[str | None, typer.Option(metavar="FILE", help="Also write each part's effect.")] = None,
+    test_folds: TestFolds = None,
+    expert: ExpertFile = None,
+    epochs: Epochs = None,
+    config: Config = None,
+    assignments: Set = None,
+    cache: Cache = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+    jobs: FoldJobs = None,
+    cluster: Cluster = None,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Take away each part of a model in turn, and say whether it helps."""
+    from ktkit.artifacts.provenance import summary_of
+    from ktkit.artifacts.tables import records, write_table
+    from ktkit.data.preprocessing import read_answers
+    from ktkit.evaluation import ablation
+    from ktkit.experts.reading import read_expert
+
+    with open_terminal(as_json, quiet) as terminal:
+        output = terminal.plan("scores", DEFAULT_OUTPUT, output, [data, config, expert], [effects])
+        result = ablation.ablate(
+            read_answers(data),
+            model,
+            expert=read_expert(expert) if expert else None,
+            test_folds=test_folds or (),
+            settings=read_settings(assignments, config, epochs),
+            cache=cache_folder(cache, output),
+            seed=seed,
+            device=device,
+            jobs=fold_jobs(jobs),
+            cluster=cluster,
+        )
+        for table, path in zip(result, terminal.outputs, strict=False):
+            write_table(table, path)
+        summary, folds = summary_of(result.scores), result.scores["fold"].nunique()
+        terminal.say(f"Scored {summary['answers']:,} answers.")
+        terminal.show(result.scores.groupby("model", sort=False)[["auc", "rmse"]].mean().reset_index())
+        for effect in result.effects.itertuples():
+            terminal.say(ablation.in_words(effect))
+        if folds == 1:
+            terminal.say(
+                "With one fold, the intervals leave out the luck of training. Score more before you cite them."
+            )
+        terminal.finish(summary | {"scores": records(result.scores)})

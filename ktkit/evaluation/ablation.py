@@ -1,0 +1,95 @@
+"""What each part of a model adds: the model against each variant that it declares, on the same folds and seeds."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from ktkit.artifacts.files import PathLike
+from ktkit.artifacts.provenance import stamp
+from ktkit.artifacts.tables import records
+from ktkit.errors import UsageError
+from ktkit.evaluation.comparison import compare
+from ktkit.evaluation.cross_validation import Variant, share_settings
+from ktkit.evaluation.held_out import HeldOut, Training, predict_held_out
+from ktkit.evaluation.scoring import tabulate
+from ktkit.experts.base import Expert
+from ktkit.fitting.run import Run
+from ktkit.models.base import Ablation
+from ktkit.models.registry import ABLATED_MODEL, model_type
+
+HELPS, HURTS, UNCLEAR = "helps", "hurts", "no clear effect"
+
+
+class Ablations(NamedTuple):
+    scores: pd.DataFrame
+    """One row for each variant and fold."""
+    effects: pd.DataFrame
+    """One row for each part that was taken away."""
+
+
+def ablate(
+    answers: pd.DataFrame,
+    model: str = ABLATED_MODEL,
+    *,
+    expert: Expert | None = None,
+    test_folds: Sequence[int] = (),
+    settings: Mapping[str, Any] | None = None,
+    cache: PathLike | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    jobs: int = 1,
+    cluster: str | None = None,
+) -> Ablations:
+    """Cross-validate `model` with each of its parts taken away. The options are those of `evaluate`."""
+    training = Training({}, expert, Run.resolve({"seed": seed, "device": device, "jobs": jobs}), cache, cluster)
+    held_out = predict_held_out(answers, variants_of(model, settings or {}), training, test_folds=test_folds)
+    effects = effects_of(held_out, model, model_type(model).ablations)
+    return Ablations(tabulate(held_out, {"effects": records(effects)}).scores, effects)
+
+
+def variants_of(model: str, settings: Mapping[str, Any]) -> dict[str, Variant]:
+    """The whole model, and each ablation that changes it. Another model takes the settings that the two share."""
+    if not (ablations := model_type(model).ablations):
+        raise UsageError(f"{model} declares no parts to take away. Use --model {ABLATED_MODEL}, ktnet or dkt-bn.")
+    variants = share_settings({model: Variant(model)}, settings)
+    whole = variants[model]
+    for label, ablation in ablations.items():
+        name = ablation.model or model
+        known = model_type(name).settings_type.model_fields
+        variant = Variant(name, {k: v for k, v in whole.settings.items() if k in known} | dict(ablation.changes))
+        if name != model or variant.resolve() != whole.resolve():
+            variants[label] = variant
+    return variants
+
+
+def effects_of(held_out: HeldOut, model: str, ablations: Mapping[str, Ablation]) -> pd.DataFrame:
+    """The whole model's AUC less each variant's.
+
+    Resampling students leaves out the luck of training. The spread of the folds' differences holds both, but rests
+    on few values, so the interval is the wider of the two.
+    """
+    paired = compare(held_out.facts, held_out.probabilities, held_out.scores, held_out.provenance.seed or 0, model)
+    by_fold = held_out.scores.pivot(index="fold", columns="model", values="auc")
+    rows = []
+    for label, row in paired.set_index("model").reindex([name for name in ablations if name in by_fold]).iterrows():
+        gaps = (by_fold[model] - by_fold[label]).dropna()
+        effect, reach = gaps.mean(), stdtrit(len(gaps) - 1, 0.975) * gaps.sem()
+        low, high = np.fmin(-row["difference_high"], effect - reach), np.fmax(-row["difference_low"], effect + reach)
+        verdict = HELPS if low > 0 else HURTS if high < 0 else UNCLEAR
+        rows.append((model, label, ablations[label].part, row["auc"], effect, low + 0, high + 0, verdict))
+    columns = ["model", "variant", "part", "auc", "effect", "effect_low", "effect_high", "verdict"]
+    return stamp(pd.DataFrame(rows, columns=columns), held_out.provenance.model_copy(update={"kind": "effects"}))
+
+
+def in_words(effect: Any) -> str:
+    """A sentence for a row of the effects."""
+    part, interval = effect.part[0].upper() + effect.part[1:], f"{effect.effect_low:+.4f} to {effect.effect_high:+.4f}"
+    if pd.isna(effect.effect_low):
+        return f"{part} cannot be judged: there are too few test students, or all their answers are alike."
+    if effect.effect_low == effect.effect_high == 0:
+        return f"{part} changes nothing here: {effect.variant} scores exactly as {effect.model} does."
+    verdict = f"has {UNCLEAR}" if effect.verdict == UNCLEAR else effect.verdict
+    return f"{part} {verdict}: {effect.effect:+.4f} AUC against {effect.variant} (95% interval {interval})."

@@ -1,0 +1,93 @@
+"""Running independent tasks side by side: on this machine's cores, or on a Dask cluster."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed, parallel_config
+from threadpoolctl import threadpool_limits
+
+from ktkit.artifacts.hashing import hash_bytes
+from ktkit.errors import InputError, UsageError, import_extra
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+CONNECT_SECONDS, WORKER_SECONDS = 10, 60
+# torch has one random state for a process, so two fits in its threads would disturb each other.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@cache
+def code_hash() -> str:
+    """Of ktkit's own source, whatever its line ends."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix)
+    return hash_bytes("\0".join(path.read_text("utf-8") for path in files).encode())
+
+
+@dataclass(frozen=True)
+class Workers:
+    jobs: int
+    client: Any = None
+
+    def count(self) -> int:
+        return len(self.client.nthreads()) if self.client else self.jobs
+
+    def map(self, function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[tuple[T, R]]:
+        """Each task with its result, as they finish."""
+        # joblib would leave an argument on one worker, where it is lost with it. The scheduler keeps a function.
+        runner = _in_worker if self.client else _numbered
+        calls = [delayed(partial(runner, function, number, task))() for number, task in enumerate(tasks)]
+        jobs = len(calls) + 1 if self.client else max(min(self.jobs, len(calls)), 1)
+        with parallel_config("dask", client=self.client) if self.client else parallel_config("loky"):
+            for number, result in Parallel(jobs, return_as="generator_unordered", batch_size=1)(calls):
+                yield tasks[number], result
+
+
+def _numbered(function: Callable[[T], R], number: int, task: T) -> tuple[int, R]:
+    with threadpool_limits(1, user_api="blas"):
+        return number, function(task)
+
+
+def _in_worker(function: Callable[[T], R], number: int, task: T) -> tuple[int, R]:
+    with _ONE_AT_A_TIME:
+        return _numbered(function, number, task)
+
+
+@contextmanager
+def open_workers(jobs: int, cluster: str | None) -> Iterator[Workers]:
+    """`cluster` is the address of a Dask scheduler, whose machines all have this version of ktkit."""
+    if cluster is None:
+        yield Workers(jobs)
+        return
+    distributed = import_extra("distributed", "cluster", "--cluster")
+    try:
+        client = distributed.Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        cause = UsageError if isinstance(error, ValueError) else InputError
+        raise cause(f"No Dask scheduler answers at --cluster {cluster}. Give one as tcp://HOST:PORT.") from None
+    with client:
+        _check(client, cluster)
+        try:
+            yield Workers(jobs, client)
+        except distributed.KilledWorker:
+            raise InputError("One task killed several workers. Give them more memory, with --memory-limit.") from None
+
+
+def _check(client: Any, cluster: str) -> None:
+    try:
+        client.wait_for_workers(1, timeout=WORKER_SECONDS)
+    except TimeoutError:
+        raise InputError(f"--cluster {cluster} has no workers. Start one with `dask worker {cluster}`.") from None
+    for address, found in client.run(code_hash, on_error="return").items():
+        if found != code_hash():
+            raise InputError(f"The worker at {address} lacks this version of ktkit. Install it there, and restart it.")
+    if max(client.nthreads().values()) > 1:
+        log.warning("A worker runs one task at a time. To use more cores, start it with --nworkers N --nthreads 1.")
