@@ -22,6 +22,8 @@ from .models.prediction import predict_with_mastery as predict_with_mastery
 from .models.trained import TrainedModel as TrainedModel
 from .models.trained import load_model as load_model
 from .models.training import train as train
+from .report.writing import write_report as write_report
+from .serving.guidance import guide as guide
 from .serving.tracer import Tracer as Tracer
 from .verbatim.agreement import cross_validate_texts as cross_validate_texts
 from .verbatim.rubric import read_rubric as read_rubric

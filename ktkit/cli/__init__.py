@@ -11,6 +11,7 @@ from ktkit.cli.evaluate import evaluate
 from ktkit.cli.mine_causality import mine_causality
 from ktkit.cli.predict import predict
 from ktkit.cli.preprocess import preprocess
+from ktkit.cli.report import report
 from ktkit.cli.score_verbatim import score_verbatim
 from ktkit.cli.simulate import simulate
 from ktkit.cli.train import train
@@ -32,6 +33,7 @@ for command in (
     predict,
     audit,
     score_verbatim,
+    report,
 ):
     app.command()(command)
 

@@ -5,7 +5,8 @@ import typer
 
 from ktkit.cli.options import Code, Data, Device, Jobs, Json, Quiet, output_option
 from ktkit.cli.terminal import open_terminal
-from ktkit.errors import UsageError
+from ktkit.errors import InputError, UsageError
+from ktkit.serving.defaults import MASTERED_AT, TOP_SKILLS
 
 DEFAULT_OUTPUT = "predictions.parquet"
 COUNTS = {
@@ -13,6 +14,12 @@ COUNTS = {
     "unseen_skill_answers": "answers with a skill that training did not see",
     "repeated_rows": "rows that the state had taken in already, which count once",
 }
+
+MasteredAt = Annotated[
+    float | None, typer.Option(metavar="X", help=f"The mastery at which a skill is mastered. Default: {MASTERED_AT}.")
+]
+TopSkills = Annotated[int, typer.Option(metavar="N", help="The most skills in each list of guidance.")]
+AnswerExpert = Annotated[str | None, typer.Option(metavar="FILE", help="An expert's probability for each answer.")]
 
 
 def predict(
@@ -22,10 +29,16 @@ def predict(
     mastery: Annotated[
         str | None, typer.Option(metavar="FILE", help="Also write each student's mastery of each skill here.")
     ] = None,
+    guidance: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Also write what each student should work on here.")
+    ] = None,
+    graph: Annotated[str | None, typer.Option(metavar="FILE", help="The prerequisites that guidance follows.")] = None,
+    mastered_at: MasteredAt = None,
+    top_skills: TopSkills = TOP_SKILLS,
     state: Annotated[
         str | None, typer.Option(metavar="FILE", help="Go on from the students' states here, and save the new ones.")
     ] = None,
-    expert: Annotated[str | None, typer.Option(metavar="FILE", help="An expert's probability for each answer.")] = None,
+    expert: AnswerExpert = None,
     code: Code = None,
     device: Device = "auto",
     jobs: Jobs = 1,
@@ -38,30 +51,49 @@ def predict(
     """
     from ktkit.artifacts.provenance import summary_of
     from ktkit.artifacts.tables import write_table
+    from ktkit.causality.graph import read_graph
     from ktkit.data.preprocessing import read_answers
     from ktkit.experts.reading import read_expert
     from ktkit.models import prediction
     from ktkit.models.trained import load_model
+    from ktkit.serving.guidance import check_limits, guide
     from ktkit.serving.tracer import Tracer
 
     with open_terminal(as_json, quiet) as terminal:
         if state == "-":
             raise UsageError("--state is both read and written, so it must be a file.")
-        terminal.plan("predictions", DEFAULT_OUTPUT, output, [data, model, expert], [mastery, state])
+        if not guidance and (graph or mastered_at is not None or top_skills != TOP_SKILLS):
+            raise UsageError("--graph, --mastered-at and --top-skills shape the guidance. Add --guidance FILE.")
+        mastered_at = MASTERED_AT if mastered_at is None else mastered_at
+        check_limits(mastered_at, top_skills)
+        inputs = [data, model, expert, graph]
+        output = terminal.plan("predictions", DEFAULT_OUTPUT, output, inputs, [mastery, guidance, state])
+        prerequisites = read_graph(graph) if graph else None
         answers, trained = read_answers(data), load_model(model, code=code, device=device, jobs=jobs)
+        if guidance and not trained.model.vocabulary.skills:
+            raise InputError(f"{model} was trained on answers with no skills. Leave out --guidance.")
         answers = read_expert(expert).attach(answers) if expert else answers
         if state:
             tracer = Tracer.load(state, trained) if Path(state).exists() else Tracer(trained)
-            tables = [tracer.feed(answers), *([tracer.mastery()] if mastery else [])]
-        elif mastery:
-            tables = list(prediction.predict_with_mastery(answers, trained))
+            predictions = tracer.feed(answers)
+            mastered = tracer.mastery() if mastery or guidance else None
+        elif mastery or guidance:
+            predictions, mastered = prediction.predict_with_mastery(answers, trained)
         else:
-            tables = [prediction.predict(answers, trained)]
-        for table, path in zip(tables, terminal.outputs, strict=False):
-            write_table(table, path)
+            predictions, mastered = prediction.predict(answers, trained), None
+        advice = guide(mastered, prerequisites, mastered_at=mastered_at, top_skills=top_skills) if guidance else None
+        for table, path in ((predictions, output), (mastered, mastery), (advice, guidance)):
+            if path:
+                write_table(table, path)
         if state:
             tracer.save(state)
-        summary = summary_of(tables[0])
+        summary = summary_of(predictions)
         terminal.say("Predicted {answers:,} answers of {students:,} students.".format(**summary))
         terminal.say_counts(summary, COUNTS)
+        if advice is not None:
+            summary["guidance"] = found = summary_of(advice)
+            terminal.say(
+                f"{found['students_advised']:,} of {found['students']:,} students have a skill below a mastery of "
+                f"{mastered_at:g}. Guidance follows {found['edges']:,} prerequisite edges."
+            )
         terminal.finish(summary)

@@ -1,0 +1,1 @@
+"""One page of plots, tables and guidance from any mix of artifacts."""

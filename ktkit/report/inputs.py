@@ -1,0 +1,110 @@
+"""Opening the files, tables and models that a report is made from."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ktkit.artifacts.arrays import parse_arrays
+from ktkit.artifacts.files import PathLike, read_source
+from ktkit.artifacts.folders import holds_arrays
+from ktkit.artifacts.provenance import KINDS, Provenance, provenance_of
+from ktkit.artifacts.tables import open_sheet
+from ktkit.causality.graph import check_graph, read_graph
+from ktkit.data.answers import check_answers
+from ktkit.data.cells import named_columns
+from ktkit.data.preprocessing import preprocess, read_answers
+from ktkit.errors import InputError
+from ktkit.models.trained import TrainedModel
+from ktkit.report.columns import KNOWN_COLUMNS, LAYOUTS, kind_by_columns, typed
+from ktkit.serving.grid import check_mastery
+
+Input = PathLike | pd.DataFrame | TrainedModel
+UNKNOWN_ORIGIN = "provenance unknown"
+
+
+@dataclass(eq=False)
+class Artifact:
+    name: str
+    kind: str
+    provenance: Provenance | None
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    path: PathLike = ""
+    """Of a model or a state, which is loaded only if it has to be run."""
+    model: TrainedModel | None = None
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def noun(self) -> str:
+        return KINDS[self.kind][0] if self.kind in KINDS else f"a '{self.kind}' file"
+
+    @property
+    def summary(self) -> dict:
+        return self.provenance.summary if self.provenance else {}
+
+    @property
+    def options(self) -> dict:
+        return self.provenance.options if self.provenance else {}
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        return self.provenance.inputs if self.provenance else {}
+
+
+def open_artifacts(inputs: list[Input]) -> list[Artifact]:
+    """Files go by their last name where that tells them apart, so a page that is passed on shows no folders."""
+    artifacts = [_open(given, number) for number, given in enumerate(inputs, start=1)]
+    short = [Path(artifact.name).name for artifact in artifacts]
+    for artifact, name in zip(artifacts, short, strict=True):
+        artifact.name = name if short.count(name) == 1 else artifact.name
+    return artifacts
+
+
+def _open(given: Input, number: int) -> Artifact:
+    if isinstance(given, TrainedModel):
+        return Artifact(f"model {number}", "model", given.provenance, model=given)
+    if isinstance(given, pd.DataFrame):
+        return _of_table(given, f"table {number}")
+    source = read_source(given)
+    if holds_arrays(source):
+        if source.path is None:
+            raise InputError(f"{source.name} holds arrays, which a report cannot take from a pipe. Name the file.")
+        arrays, provenance = parse_arrays(source)
+        if provenance.kind == "graph":
+            return Artifact(source.name, "graph", provenance, read_graph(given))
+        kept = arrays if provenance.kind == "scorer" else {}
+        return Artifact(source.name, provenance.kind, provenance, path=given, arrays=kept)
+    sheet = open_sheet(source, None, KNOWN_COLUMNS)
+    if source.path and not sheet.provenance and kind_by_columns(sheet.columns) in ("data", None):
+        return _of_log(given, source.name)
+    return _of_table(sheet.frame(), source.name)
+
+
+def _of_log(log: PathLike | pd.DataFrame, name: str) -> Artifact:
+    try:
+        return Artifact(name, "data", None, preprocess(log) if isinstance(log, pd.DataFrame) else read_answers(log))
+    except InputError as error:
+        raise InputError(f"{name} has the columns of no ktkit table, and cannot be read as a log. {error}") from None
+
+
+def _of_table(table: pd.DataFrame, name: str) -> Artifact:
+    provenance = provenance_of(table)
+    kind = provenance.kind if provenance else kind_by_columns(list(map(str, table.columns)))
+    if kind is None or (kind == "data" and not provenance):
+        return _of_log(table, name)
+    # A graph with no edge, and guidance for a class that needs none, are results too.
+    if table.empty and kind not in ("graph", "guidance"):
+        raise InputError(f"{name} has no rows. Leave it out.")
+    if kind == "data":
+        table = check_answers(table)
+    elif kind == "graph":
+        table = check_graph(table, name)
+    elif kind == "mastery":
+        table = check_mastery(table, name)
+    elif kind == "predictions" and provenance:
+        # The record of a fit is matched against these very columns.
+        named_columns(table, name, [*LAYOUTS[kind].required.split(), "item"])
+    elif kind in LAYOUTS and kind != "levels":
+        table = typed(table, kind, name)
+    return Artifact(name, kind, provenance, table.reset_index(drop=True) if kind == "predictions" else table)

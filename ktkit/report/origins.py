@@ -1,0 +1,77 @@
+"""What each input says about itself, and what an input that gave nothing would need."""
+
+import json
+from typing import NamedTuple
+
+from ktkit.report.inputs import UNKNOWN_ORIGIN, Artifact
+from ktkit.report.material import Material
+from ktkit.report.parts import Section, count
+
+HASH_DIGITS = 12
+NEEDS = {
+    "data": "Add a model from `ktkit train`, for mastery, guidance and calibration.",
+    "model": "Add a table of answers with outcomes to run it on, such as the one from `ktkit preprocess`.",
+    "state": "Add the model that it was saved with.",
+    "scorer": "Add the labelled texts that it scored, from `ktkit score-verbatim`.",
+    "checkpoint": "Finish `ktkit train`, and give the model with its data.",
+    "predictions": "Calibration needs answers with outcomes, after each student's first.",
+    "items": "It needs the columns difficulty and raw_accuracy, as `ktkit estimate-ability --items` writes them.",
+    "ability": "It needs the columns ability and raw_accuracy, as `ktkit estimate-ability` writes them.",
+}
+ONE_A_PAGE = ("data", "mastery", "guidance")
+
+
+class Origin(NamedTuple):
+    name: str
+    noun: str
+    standing: str
+    is_known: bool
+    details: dict[str, str]
+
+
+def origin_of(artifact: Artifact) -> Origin:
+    if (origin := artifact.provenance) is None:
+        return Origin(artifact.name, artifact.noun, UNKNOWN_ORIGIN, False, {})
+    facts = [f"ktkit {origin.ktkit_version}", *([] if origin.seed is None else [f"seed {origin.seed}"])]
+    if origin.fitted_on and "test_fold" in origin.options:
+        fold = origin.options["test_fold"]
+        facts.append("no fold held out" if fold is None else f"fold {fold} held out")
+    if origin.unknown:
+        facts.append(f"{UNKNOWN_ORIGIN} for {', '.join(origin.unknown)}")
+    details = {key: json.dumps(value, ensure_ascii=False) for key, value in origin.options.items()}
+    details |= {f"hash of {key}": digest[:HASH_DIGITS] for key, digest in origin.inputs.items()}
+    details["format version"] = str(origin.format_version)
+    return Origin(artifact.name, artifact.noun, ", ".join(facts), not origin.unknown, details)
+
+
+def unmet_needs(material: Material, sections: list[Section]) -> list[str]:
+    used = {source for section in sections for source in section.sources}
+    digests = {source.hashes.get("model") for source in used if source.kind == "predictions"}
+    notes = []
+    for artifact in material.artifacts:
+        if artifact in used or (artifact.model and material.first("data") and artifact.model.digest() in digests):
+            continue
+        if artifact.kind in ONE_A_PAGE and artifact is not (first := material.of(artifact.kind)[0]):
+            need = f"A page takes one, which is {first.name}."
+        elif artifact.kind == "state" and material.mastery:
+            need = f"The page's mastery is from {material.mastery.sources[0].name}."
+        elif artifact.kind == "data" and material.of("model"):
+            need = "It needs skills, or outcomes after each student's first."
+        else:
+            need = NEEDS.get(artifact.kind, "Upgrade ktkit to show it.")
+        notes.append(f"{artifact.name} is {artifact.noun}, and gives no section here. {need}")
+    return notes
+
+
+def headline(material: Material) -> list[str]:
+    """The size of the course, from whichever input knows it."""
+    sizes = {}
+    if data := material.first("data"):
+        sizes = {
+            "student": data.table["student"].nunique(),
+            "answer": len(data.table),
+            "item": data.table["item"].nunique(),
+        }
+    if material.mastery:
+        sizes = {"student": len(material.mastery.grid.students)} | sizes | {"skill": len(material.mastery.grid.skills)}
+    return [count(number, noun) for noun, number in sizes.items()]

@@ -1,0 +1,57 @@
+"""The HTML page, which holds its own plots, style and script."""
+
+import base64
+import hashlib
+import re
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from ktkit import __version__
+from ktkit.report.drawing import HALF_WIDTH, render
+from ktkit.report.origins import Origin
+from ktkit.report.parts import MOST_TABLE_ROWS, Plot, Section
+
+PAGE_DPI, PIXELS_PER_INCH = 150, 104
+
+
+def render_page(title: str, facts: list[str], sections: list[Section], origins: list[Origin], notes: list[str]) -> str:
+    environment = Environment(
+        loader=PackageLoader("ktkit.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters |= {"svg": _svg, "commands": _commands}
+    style, script = (
+        files("ktkit.report").joinpath("templates", name).read_text("utf-8") for name in ("page.css", "roster.js")
+    )
+    return environment.get_template("page.html").render(
+        title=title,
+        facts=facts,
+        sections=sections,
+        origins=origins,
+        notes=notes,
+        version=__version__,
+        style=Markup(style),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        half_width=HALF_WIDTH,
+        pixels_per_inch=PIXELS_PER_INCH,
+        most_rows=MOST_TABLE_ROWS,
+    )
+
+
+def _svg(plot: Plot) -> Markup:
+    """matplotlib escapes the text. It also numbers its groups from 1 in each figure, and a page's ids must differ."""
+    document = render(plot.figure, "svg", PAGE_DPI)[0].decode()
+    return Markup(re.sub(r'<g id="[^"]*"', "<g", document[document.index("<svg") :]))
+
+
+def _commands(text: str) -> Markup:
+    """Commands between backticks are set as code."""
+    pieces = re.split(r"`(ktkit [^`]*)`", text)
+    return Markup().join(Markup("<code>{}</code>").format(piece) if n % 2 else piece for n, piece in enumerate(pieces))

@@ -1,0 +1,43 @@
+"""Where a report's page and figures go, and the checks that they replace nothing that matters."""
+
+import os
+from collections import Counter
+from pathlib import Path
+
+from ktkit.artifacts.files import STANDARD_STREAM, PathLike
+from ktkit.errors import InputError, UsageError
+from ktkit.report.parts import Plot
+
+PAGE_SUFFIXES = (".html", ".htm")
+MARK = b'<meta name="generator" content="ktkit '
+
+
+def check_page(path: PathLike, inputs: list[PathLike]) -> None:
+    """`check_paths` is for tables and arrays, and refuses the name of a page."""
+    page = Path(path)
+    if str(path) == STANDARD_STREAM or (page.exists() and not (page.is_file() or page.is_dir())):
+        return
+    if page.exists() and any(Path(source).exists() and page.samefile(source) for source in inputs):
+        raise InputError(f"{path} is also an input, and would be lost. Name another output.")
+    if page.suffix.lower() not in PAGE_SUFFIXES:
+        raise UsageError(f"A report is a web page, so {path} should end in .html. --figures writes the plots alone.")
+    if page.is_dir() or (page.exists() and not os.access(page, os.W_OK)):
+        raise InputError(f"{path} is a folder or is read-only. Name another output.")
+
+
+def is_report(path: Path) -> bool:
+    try:
+        with path.open("rb") as stream:
+            return MARK in stream.read(1024)
+    except OSError:
+        return False
+
+
+def figure_paths(plots: list[Plot], folder: PathLike, file_format: str) -> list[Path]:
+    """The second plot of a name is `name-2`."""
+    seen, paths = Counter[str](), []
+    for plot in plots:
+        seen[plot.name] += 1
+        number = f"-{seen[plot.name]}" if seen[plot.name] > 1 else ""
+        paths.append(Path(folder, f"{plot.name}{number}.{file_format}"))
+    return paths

@@ -1,0 +1,1 @@
+"""A module for each topic of the page. Each turns the material into sections."""

@@ -1,0 +1,144 @@
+"""Models side by side, overall and by slice, and the effects of a model's parts."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ktkit.evaluation.rendering import as_text
+from ktkit.report.columns import typed
+from ktkit.report.drawing import BLUE, GREEN, MUTED, ORANGE, label, new_rows
+from ktkit.report.inputs import UNKNOWN_ORIGIN, Artifact
+from ktkit.report.material import Material
+from ktkit.report.parts import Plot, Section, Table, count
+
+MEASURES = {"auc": "AUC", "rmse": "RMSE", "accuracy": "Accuracy", "log_loss": "Log loss", "ece": "ECE"}
+VERDICT_COLOURS = {"helps": GREEN, "hurts": ORANGE}
+MOST_DRAWN_ROWS = 60
+
+
+def comparison_sections(material: Material) -> Iterator[Section]:
+    for run in _runs(material.of("comparison", "scores", "slices")):
+        section = Section("Model comparison", run)
+        folds = next((artifact.table for artifact in run if artifact.kind == "scores"), None)
+        if (comparison := _find(run, "comparison")) is not None:
+            _add_intervals(section, comparison.assign(provenance=_origins(comparison, run)))
+        elif folds is not None:
+            _add_folds(section, folds.assign(provenance=_origins(folds, run)))
+        section.tables += [_slices(artifact.table) for artifact in run if artifact.kind == "slices"]
+        if run[0].provenance is None:
+            section.cautions = ["This table cannot say whether its answers were held out from the models' fits."]
+        elif answers := run[0].summary.get("answers"):
+            section.lead = f"Scored on {count(answers, 'held-out answer')}."
+            if doubtful := run[0].provenance.unknown:
+                section.cautions = [f"That cannot be checked for {', '.join(doubtful)}: {UNKNOWN_ORIGIN}."]
+        yield section
+
+
+def effect_sections(material: Material) -> Iterator[Section]:
+    for run in _runs(material.of("effects", "scores")):
+        if (effects := _find(run, "effects")) is not None:
+            for model, rows in effects.groupby("model", sort=False):
+                yield _effects(model, rows.assign(part=rows["part"].astype(object).fillna(rows["variant"])), run)
+
+
+def _runs(artifacts: list[Artifact]) -> list[list[Artifact]]:
+    """The files of one evaluation make one section."""
+    runs: dict[object, list[Artifact]] = {}
+    for artifact in artifacts:
+        origin = artifact.provenance
+        key = origin.model_dump_json(include={"options", "seed", "inputs"}) if origin else artifact
+        runs.setdefault(key, []).append(artifact)
+    return list(runs.values())
+
+
+def _find(run: list[Artifact], kind: str) -> pd.DataFrame | None:
+    """A table of this kind, or the records of one that a file of scores carries."""
+    for artifact in run:
+        if artifact.kind == kind:
+            return artifact.table
+        if records := artifact.summary.get(kind):
+            return typed(pd.DataFrame(records), kind, artifact.name)
+    return None
+
+
+def _origins(table: pd.DataFrame, run: list[Artifact]) -> pd.Series:
+    """Anyone can type "known" in a CSV, so only a file with provenance is believed."""
+    stated = table["provenance"].astype(object).fillna("known")
+    return stated if run[0].provenance else stated.replace("known", UNKNOWN_ORIGIN)
+
+
+def _names(table: pd.DataFrame) -> list[str]:
+    pairs = zip(table["model"], table["provenance"], strict=True)
+    return [model if origin == "known" else f"{label(model, 32)} ({origin})" for model, origin in pairs]
+
+
+def _draw_estimates(axes: Axes, rows: pd.DataFrame, key: str, colours: list[str], sign: str = "") -> None:
+    places = range(len(rows))
+    axes.hlines(places, rows[f"{key}_low"], rows[f"{key}_high"], colours, linewidth=2.2)
+    axes.scatter(rows[key], places, 36, colours, zorder=3)
+    values = axes.secondary_yaxis("right")
+    values.set_yticks(places, ["undefined" if pd.isna(value) else f"{value:{sign}.4f}" for value in rows[key]])
+    values.tick_params(length=0)
+    values.spines["right"].set_visible(False)
+
+
+def _add_intervals(section: Section, comparison: pd.DataFrame) -> None:
+    table = comparison.sort_values("auc", ascending=False, kind="stable", ignore_index=True)
+    drawn = table.head(MOST_DRAWN_ROWS)
+    figure, axes = new_rows(_names(drawn))
+    _draw_estimates(axes, drawn, "auc", [BLUE] * len(drawn))
+    axes.set_xlabel("AUC, with its 95% interval")
+    caption = (
+        "Each model's mean AUC over folds, where 0.5 is chance, with a 95% interval from resampling students. Two "
+        "models can differ though their intervals overlap: the table's paired difference decides."
+    )
+    section.plots.append(Plot("comparison", figure, caption))
+    table["folds"] = ["\N{EN DASH}" if pd.isna(folds) else int(folds) for folds in table["folds"]]
+    section.tables.append(Table("Means over folds", as_text(table)))
+
+
+def _add_folds(section: Section, scores: pd.DataFrame) -> None:
+    measures = {key: (key, "mean") for key in MEASURES}
+    means = scores.groupby("model", sort=False).agg(
+        Folds=("fold", "size"), provenance=("provenance", "first"), **measures
+    )
+    means = means.sort_values("auc", ascending=False, kind="stable").reset_index()
+    drawn = means.head(MOST_DRAWN_ROWS)
+    figure, axes = new_rows(_names(drawn))
+    folds = scores.merge(drawn["model"].reset_index())
+    axes.scatter(folds["auc"], folds["index"], 90, MUTED, marker="|", linewidths=1)
+    _draw_estimates(axes, drawn.assign(auc_low=drawn["auc"], auc_high=drawn["auc"]), "auc", [BLUE] * len(drawn))
+    axes.set_xlabel("AUC of each fold, and their mean")
+    caption = (
+        "A stroke is the AUC of one fold, where 0.5 is chance, and the dot is their mean. These scores hold no "
+        "intervals: for those, add the table of `ktkit evaluate --comparison`."
+    )
+    section.plots.append(Plot("comparison", figure, caption))
+    table = means.assign(model=_names(means)).drop(columns="provenance").dropna(axis=1, how="all")
+    section.tables.append(Table("Means over folds", table.rename(columns=MEASURES | {"model": "Model"}), digits=4))
+
+
+def _slices(slices: pd.DataFrame) -> Table:
+    names = slices["skill"].astype(object).fillna(slices["slice"]).rename("Slice or skill")
+    table = slices.groupby([slices["skill"].notna(), names, "model"], sort=False)["auc"].first().unstack(sort=False)
+    return Table("AUC by slice and skill", table.droplevel(0).reset_index(allow_duplicates=True), folded=True)
+
+
+def _effects(model: str, effects: pd.DataFrame, run: list[Artifact]) -> Section:
+    effects = effects.sort_values("effect", ascending=False, kind="stable")
+    drawn = effects.head(MOST_DRAWN_ROWS)
+    figure, axes = new_rows(drawn["part"].tolist())
+    axes.axvline(0, color=MUTED, linewidth=1)
+    _draw_estimates(axes, drawn, "effect", [VERDICT_COLOURS.get(verdict, MUTED) for verdict in drawn["verdict"]], "+")
+    doubt = "" if (origin := run[0].provenance) and not origin.unknown else f" ({UNKNOWN_ORIGIN})"
+    axes.set_xlabel(f"AUC of {label(model, 30)} minus that of the variant{doubt}")
+    caption = (
+        "What each part adds to the AUC, with a 95% interval. A part helps (green) or hurts (orange) only if its "
+        "whole interval lies on one side of zero."
+    )
+    names = {"part": "Part", "variant": "Variant", "auc": "Variant's AUC", "effect": "Effect"}
+    names |= {"effect_low": "From", "effect_high": "To", "verdict": "Verdict"}
+    table = Table("Effects", effects[list(names)].rename(columns=names), digits=4)
+    lead = f"Each variant of {model} is trained without one part, and scored on the same answers."
+    return Section("Ablation", run, lead, plots=[Plot("ablation", figure, caption)], tables=[table])

@@ -1,0 +1,113 @@
+"""One student's mastery, answer by answer: Figure 3 of the TLPKT-PINN paper."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ktkit.artifacts.fitted_on import fitted_rows
+from ktkit.data.batches import Windows
+from ktkit.data.histories import Histories
+from ktkit.models.base import Model
+from ktkit.models.prediction import histories_for
+from ktkit.models.tracing import WINDOW
+from ktkit.report.drawing import BLUE, GREEN, MUTED, ORANGE, PALE_BLUE, RULE, label, new_rows
+from ktkit.report.material import Material
+from ktkit.report.parts import Plot, Section, count
+
+SHOWN_SKILLS, MOST_READINGS, TELLING_ANSWERS = 8, 300, 20
+# The share of a skill's row that mastery from 0 to 1 spans.
+BAND = 0.78
+
+
+def learning_sections(material: Material) -> Iterator[Section]:
+    if not (model := material.tracing_model):
+        return
+    answers, trained, data = material.answers, material.load(model), material.of("data")[0]
+    student = material.student or _typical_student(answers, trained.provenance.fitted_on)
+    section = Section("Mastery over time", [data, model])
+    own = answers[answers["student"] == student]
+    histories = histories_for(own, trained) if len(own) else None
+    if histories is None or not (practice := _practice(histories, len(trained.model.vocabulary.skills))).any():
+        section.lead = f"Student {student} has no answer in {data.name} on a skill that the model knows."
+        yield section
+        return
+    is_fitted = fitted_rows(trained.provenance.fitted_on, answers)[answers["student"] == student].any()
+    totals = practice.sum(axis=0)
+    shown = np.argsort(-totals, kind="stable")[: min(SHOWN_SKILLS, np.count_nonzero(totals))]
+    shown = shown[np.argsort(practice[:, shown].argmax(axis=0), kind="stable")]
+    section.lead = (
+        f"Student {student} gave {count(int(histories.teaches.sum()), 'answer')} on "
+        f"{count(np.count_nonzero(totals), 'skill')}. "
+        + ("The model was fitted on answers of this student. " if is_fitted else "")
+        + ("" if material.student else "Choose another with --student.")
+    )
+    names = [trained.model.vocabulary.skills[code] for code in shown]
+    ends, mastery = mastery_by_step(trained.model, histories)
+    figure = _draw(names, histories, practice[:, shown], ends, mastery[:, shown], material.mastered_at)
+    figure.axes[0].set_title(f"Student {label(student, 30)}, by {label(trained.name, 30)}")
+    caption = (
+        "Each row follows one of the student's most practised skills, from a mastery of 0 at its foot to 1 at its "
+        "top. A line that moves with no mark beside it is the model's inference from answers on other skills."
+    )
+    section.plots = [Plot("mastery-over-time", figure, caption)]
+    yield section
+
+
+def _typical_student(answers: pd.DataFrame, fitted_on: str) -> str:
+    """The one of median practice, among those with enough to show and, if there are any, held out."""
+    rows = pd.DataFrame({"answers": answers["correct"].notna(), "fitted": fitted_rows(fitted_on, answers)})
+    students = rows.groupby(answers["student"]).sum().sort_values("answers", kind="stable")
+    students = students[students["answers"] >= min(TELLING_ANSWERS, students["answers"].max())]
+    students = students[students["fitted"] == 0] if students["fitted"].eq(0).any() else students
+    return students.index[len(students) // 2]
+
+
+def _practice(histories: Histories, skills: int) -> np.ndarray:
+    """Steps by skills: whether the step taught an answer on the skill."""
+    practice = np.zeros((len(histories.row), skills + 1), dtype=bool)
+    codes = histories.skill_sets[histories.skill_set].clip(min=0)
+    np.put_along_axis(practice, codes, histories.teaches[:, None], axis=1)
+    return practice[:, 1:]
+
+
+def mastery_by_step(model: Model, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
+    """How many of a lone student's steps lie before each reading, and the readings of every skill."""
+    steps = len(histories.row)
+    ends = np.append(np.arange(0, steps, min(-(-steps // MOST_READINGS), WINDOW)), steps)
+    state = model.start(1)
+    readings = [model.mastery(state)[0]]
+    for start, end in pairwise(ends):
+        window = Windows(histories, np.zeros(1, dtype=int), np.array([start]), np.array([end - start]))
+        state = model.predict(window.batch(), state)[1]
+        readings.append(model.mastery(state)[0])
+    return ends, np.array(readings)
+
+
+def _draw(
+    names: list[str], histories: Histories, practice: np.ndarray, ends: np.ndarray, mastery: np.ndarray, level: float
+) -> Figure:
+    figure, axes = new_rows(names, inches_each=0.56)
+    figure.set_figheight(figure.get_figheight() + 0.3)
+    answered = np.append(0, histories.teaches.cumsum())
+    x, right = answered[ends], histories.outcome == 1
+    for row, (values, practised) in enumerate(zip(mastery.T, practice.T, strict=True)):
+        foot = row + BAND / 2
+        axes.fill_between(x, foot, foot - BAND, color=RULE, alpha=0.3, linewidth=0)
+        axes.fill_between(x, foot, foot - BAND * values, color=PALE_BLUE, linewidth=0)
+        handles = [
+            *axes.plot(x, foot - BAND * values, color=BLUE, linewidth=1.5),
+            *axes.plot(x[[0, -1]], [foot - BAND * level] * 2, color=MUTED, linewidth=0.7, linestyle=":"),
+        ]
+        for steps, y, colour, marker in ((right, foot - BAND, GREEN, "o"), (~right, foot, ORANGE, "x")):
+            at = answered[1:][practised & steps]
+            handles += axes.plot(at, np.full(len(at), y), marker, color=colour, markersize=3.4, clip_on=False)
+        axes.annotate(f"{values[-1]:.2f}", (x[-1], row), (8, 0), textcoords="offset points", va="center")
+    axes.set(xlim=(0, x[-1]), xlabel="Answers so far")
+    axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    axes.grid(False)
+    keys = ["mastery", f"mastered at {level:g}", "right", "wrong"]
+    axes.legend(handles, keys, ncols=4, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, columnspacing=1)
+    return figure

@@ -1,0 +1,120 @@
+"""Scored texts: how many fall at each level and, where they have labels, how well those agree."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ktkit.artifacts.hashing import hash_texts
+from ktkit.data.cells import Column, named_columns
+from ktkit.errors import InputError
+from ktkit.report.drawing import BLUE, HALF_WIDTH, INK, ORANGE, label, new_plot
+from ktkit.report.inputs import UNKNOWN_ORIGIN, Artifact
+from ktkit.report.material import Material
+from ktkit.report.parts import Plot, Section, Table, count
+from ktkit.verbatim.texts import NO_LEVEL, level_numbers, texts_of
+
+MOST_LEVELS, MOST_NUMBERED_LEVELS = 100, 12
+HELD_OUT, MAYBE_LEARNED = "held out", "not known to be held out"
+
+
+def level_sections(material: Material) -> Iterator[Section]:
+    for scored in material.of("levels"):
+        optional = [material.level, "needs_review", "text"]
+        columns = named_columns(scored.table, scored.name, ["predicted_level"], optional)
+        levels = _levels(scored, columns["predicted_level"])
+        predicted = level_numbers(columns["predicted_level"], levels)
+        review = (
+            columns["needs_review"].flags().to_numpy() if "needs_review" in columns else np.zeros(len(predicted), bool)
+        )
+        lead = f"{count(len(predicted), 'text')}, of which {review.sum():,} should be read by a person."
+        section = Section("Texts", [scored], lead, plots=[_counts(levels, predicted, review)])
+        if material.level in columns:
+            truth = level_numbers(columns[material.level], levels)
+            is_new, standing = _new_texts(scored, "text" in columns, material, section)
+            if (rows := is_new & (truth != NO_LEVEL) & (predicted != NO_LEVEL)).any():
+                _add_agreement(section, levels, truth[rows], predicted[rows], standing)
+        else:
+            section.lead += f" They have no column '{material.level}' of labels to agree with: --level names another."
+        yield section
+
+
+def _levels(scored: Artifact, predicted: Column) -> list[str]:
+    """Lowest first. In a CSV, that is the order of the columns of probabilities."""
+    prefix = "probability_"
+    names = [str(name)[len(prefix) :] for name in scored.table if str(name).lower().startswith(prefix)]
+    found = scored.options.get("levels") or names or sorted(predicted.filled().dropna().unique())
+    levels = list({name.casefold(): name for name in found}.values())
+    if not 0 < len(levels) <= MOST_LEVELS:
+        raise InputError(
+            f"{scored.name} has {len(levels):,} levels, and a report shows 1 to {MOST_LEVELS}. Leave it out."
+        )
+    return levels
+
+
+def _new_texts(scored: Artifact, has_texts: bool, material: Material, section: Section) -> tuple[np.ndarray, str]:
+    """Which texts to judge the scorer on, and whether it is certain that it did not learn from them."""
+    everything = np.ones(len(scored.table), dtype=bool)
+    if scored.provenance is None:
+        section.cautions.append("This table cannot say whether the scorer learned from these texts.")
+        return everything, UNKNOWN_ORIGIN
+    learned = scored.hashes.get("labelled")
+    if learned is None or "scored_in_fold" in scored.table:
+        return everything, HELD_OUT
+    scorer = next((scorer for scorer in material.of("scorer") if scorer.hashes.get("labelled") == learned), None)
+    if scorer is None or not has_texts:
+        section.cautions.append(
+            "The scorer may have learned from these texts, which would flatter it. To leave those out, add its file "
+            "from `ktkit score-verbatim --save`, or score with --cross-validate."
+        )
+        return everything, MAYBE_LEARNED
+    section.sources.append(scorer)
+    keys = hash_texts(text.casefold() for text in texts_of(scored.table, "text"))
+    if (is_learned := np.isin(keys, scorer.arrays["learned_from"])).any():
+        section.lead += f" Agreement leaves out {count(is_learned.sum(), 'text')} that the scorer learned from."
+    return ~is_learned, HELD_OUT
+
+
+def _counts(levels: list[str], predicted: np.ndarray, review: np.ndarray) -> Plot:
+    figure, axes = new_plot(HALF_WIDTH, max(3.9, 0.22 * len(levels)))
+    sure, unsure = (
+        np.bincount(predicted[rows & (predicted != NO_LEVEL)], minlength=len(levels)) for rows in (~review, review)
+    )
+    axes.barh(range(len(levels)), sure, 0.62, color=BLUE, label="confident")
+    axes.barh(range(len(levels)), unsure, 0.62, left=sure, color=ORANGE, label="to review")
+    axes.set_yticks(range(len(levels)), [label(name, 16, lines=2) for name in levels])
+    axes.set(xlabel="Texts", ylabel="Predicted level")
+    axes.grid(False, axis="y")
+    figure.legend(loc="outside upper right", ncols=2)
+    return Plot("levels", figure, "How many texts were given each level, and how many of them a person should read.")
+
+
+def _add_agreement(
+    section: Section, levels: list[str], truth: np.ndarray, predicted: np.ndarray, standing: str
+) -> None:
+    # The scorer's own measures of agreement cannot be imported without torch.
+    from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support
+
+    size, codes = len(levels), np.arange(len(levels))
+    confusion = np.histogram2d(truth, predicted, np.arange(size + 1))[0].astype(int)
+    shares = confusion / confusion.sum(axis=1, keepdims=True).clip(min=1)
+    figure, axes = new_plot(HALF_WIDTH, 3.9)
+    axes.pcolormesh(codes, codes, shares, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=0.5)
+    for (row, column), texts in np.ndenumerate(confusion if size <= MOST_NUMBERED_LEVELS else confusion[:0]):
+        axes.text(
+            column, row, f"{texts:,}", ha="center", va="center", color="white" if shares[row, column] > 0.55 else INK
+        )
+    ticks = codes[:: -(-size // MOST_NUMBERED_LEVELS)]
+    names = [label(levels[code], 16) for code in ticks]
+    is_crowded = len(names) * max(map(len, names)) > 30
+    axes.set_xticks(ticks, names, rotation=35 * is_crowded, ha="right" if is_crowded else "center")
+    axes.set_yticks(ticks, names)
+    axes.set(xlabel="Predicted level", ylabel="Labelled level", title=f"{count(len(truth), 'text')}: {standing}")
+    axes.grid(False)
+    caption = f"Labels against predictions, shaded by the share of each row. {np.mean(truth == predicted):.1%} agree"
+    if len({*truth, *predicted}) > 1:
+        caption += f", and the quadratic weighted kappa is {cohen_kappa_score(truth, predicted, labels=codes, weights='quadratic'):.3f}"
+    section.plots.append(Plot("level-agreement", figure, caption + "."))
+    precision, recall, f1, texts = precision_recall_fscore_support(truth, predicted, labels=codes, zero_division=np.nan)
+    by_level = {"Level": levels, "Texts": texts.astype(int), "Precision": precision, "Recall": recall, "F1": f1}
+    section.tables.append(Table(f"By level ({standing})", pd.DataFrame(by_level)))

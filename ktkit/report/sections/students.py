@@ -1,0 +1,118 @@
+"""For a teacher: where the class is weak, and what each student should work on."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import PercentFormatter
+
+from ktkit.artifacts.provenance import provenance_of
+from ktkit.report.drawing import MUTED, ORANGE, new_rows
+from ktkit.report.inputs import Artifact
+from ktkit.report.material import Material
+from ktkit.report.parts import Plot, Section, Table, count
+from ktkit.serving.guidance import ADVICE, guide_grid
+
+SHOWN_SKILLS = 10
+# A skill that only a few students met says little about the class.
+TELLING_STUDENTS = 10
+MEANING = (
+    "Mastery is the model's estimate: for most models, the chance of answering a new item of the skill. "
+    "A skill counts as mastered from {:g}, which --mastered-at changes."
+)
+
+
+def class_sections(material: Material) -> Iterator[Section]:
+    if material.mastery is None:
+        return
+    grid = material.mastery.grid
+    practised = grid.practised
+    skills = pd.DataFrame(
+        {
+            "Skill": grid.skills,
+            "Practised by": practised.sum(axis=0),
+            "Not mastered by": (practised & (grid.mastery < material.mastered_at)).sum(axis=0),
+            "Mean mastery": np.sum(grid.mastery, axis=0, where=practised),
+        }
+    )
+    students = skills["Practised by"]
+    skills = skills.assign(Share=skills["Not mastered by"] / students)
+    skills["Mean mastery"] /= students
+    skills = skills.sort_values(["Share", "Practised by"], ascending=False)
+    section = Section("Skills", material.mastery.sources, MEANING.format(material.mastered_at))
+    section.tables = [Table(f"All {count(len(skills), 'skill')}", skills, folded=True, digits=2)]
+    if students.any():
+        shown = skills[skills["Practised by"] >= min(TELLING_STUDENTS, students.max() / 2)].head(SHOWN_SKILLS)
+        figure, axes = new_rows(shown["Skill"].tolist(), inches_each=0.33)
+        bars = axes.barh(range(len(shown)), shown["Share"], height=0.62, color=ORANGE, alpha=0.75)
+        counts = map("{:,} of {:,}".format, shown["Not mastered by"], shown["Practised by"])
+        axes.bar_label(bars, list(counts), padding=5, color=MUTED, fontsize=9)
+        axes.set(xlim=(0, 1), xlabel=f"Students with a mastery below {material.mastered_at:g}")
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        caption = "The skills that the largest share of students have practised and not yet mastered."
+        section.plots = [Plot("skills", figure, caption)]
+    yield section
+
+
+def student_sections(material: Material) -> Iterator[Section]:
+    guidance, ability, mastery = material.first("guidance"), material.first("ability"), material.mastery
+    sources = [*filter(None, [guidance]), *(mastery.sources if mastery else [])]
+    if mastery and not guidance:
+        graph = material.first("graph")
+        table = guide_grid(mastery.grid, graph.table if graph else None, material.mastered_at, material.top_skills)
+        guidance = Artifact("guidance", "guidance", provenance_of(table), table)
+        sources += filter(None, [graph])
+    if not (guidance or ability):
+        return
+    section = Section("Students", [*sources, *filter(None, [ability])])
+    if guidance:
+        section.lead = (
+            "Each student's weakest practised skills, the unmastered prerequisites behind them, and the skills whose "
+            "prerequisites they have mastered. The numbers are mastery, from 0 to 1."
+        )
+        if (threshold := guidance.options.get("mastered_at")) is not None:
+            section.lead += f" A skill below {threshold:g} is unmastered."
+        if guidance.summary.get("edges") == 0:
+            section.cautions = [
+                "No prerequisite is known, so the skills that are ready are simply those nearest to mastery. Add a "
+                "graph from `ktkit mine-causality`, or a CSV with the columns source and target."
+            ]
+    else:
+        section.lead = "Each student's ability. For guidance, add a table of mastery, or the data and a model."
+    section.roster = _roster(material, guidance, ability)
+    yield section
+
+
+def _roster(material: Material, guidance: Artifact | None, ability: Artifact | None) -> dict[str, Any]:
+    """Columns of small whole numbers, which keep a page of many students short."""
+    grid = material.mastery.grid if material.mastery else None
+    advised = [*([pd.Series(grid.students)] if grid else []), *([guidance.table["student"]] if guidance else [])]
+    names = pd.concat([*advised, *([ability.table["student"]] if ability else [])])
+    students = pd.Index(names.unique()).sort_values()
+    roster: dict[str, Any] = {"students": students.tolist(), "chosen": material.student}
+    if grid:
+        totals = {"practised": grid.practised, "behind": grid.practised & (grid.mastery < material.mastered_at)}
+        for key, cells in totals.items():
+            roster[key] = _whole(pd.Series(cells.sum(axis=1), grid.students).reindex(students))
+    if ability:
+        roster["ability"] = _whole(100 * ability.table.groupby("student")["ability"].first().reindex(students))
+    if guidance:
+        rows = guidance.table.assign(owner=students.get_indexer(guidance.table["student"]))
+        rows = rows.sort_values("owner", kind="stable")
+        skills = pd.Index(rows["skill"].unique())
+        roster["guidance"] = {
+            "skills": skills.tolist(),
+            "bounds": np.searchsorted(rows["owner"], np.arange(len(students) + 1)).tolist(),
+            "advice": pd.Index(ADVICE).get_indexer(rows["advice"]).tolist(),
+            "skill": skills.get_indexer(rows["skill"]).tolist(),
+            # Rounded down, so that an unmastered skill never reads as the threshold itself.
+            "mastery": _whole(np.floor((100 * rows["mastery"]).round(6))),
+            "unpractised": rows["answers"].eq(0).fillna(False).astype(int).tolist(),
+            "neededFor": skills.get_indexer(rows["needed_for"]).tolist(),
+        }
+    return roster
+
+
+def _whole(values: pd.Series) -> list[int | None]:
+    return values.round().astype("Int64").to_numpy(object, na_value=None).tolist()

@@ -1,0 +1,151 @@
+"""What to teach each student: their weakest skills, the prerequisites behind those, and what they are ready for."""
+
+import logging
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from ktkit.artifacts.hashing import hash_table
+from ktkit.artifacts.provenance import Provenance, provenance_of, stamp
+from ktkit.causality.graph import ENDS, check_graph
+from ktkit.errors import UsageError
+from ktkit.serving.defaults import MASTERED_AT, TOP_SKILLS
+from ktkit.serving.grid import MasteryGrid, check_mastery
+
+log = logging.getLogger(__name__)
+
+ADVICE = WEAKEST, PREREQUISITE, READY = "weakest", "prerequisite", "ready"
+CELLS_AT_ONCE = 2_000_000
+NO_TARGET = -1
+
+
+class Prerequisites(NamedTuple):
+    needs: csr_array
+    """Skills by skills: whether the row needs the column."""
+    cycle: np.ndarray
+    """Skills that need each other, however indirectly, share a number."""
+    gates: csr_array
+    """Those numbers by skills: what each cycle, or lone skill, needs from outside itself."""
+
+
+def guide(
+    mastery: pd.DataFrame,
+    graph: pd.DataFrame | None = None,
+    *,
+    mastered_at: float = MASTERED_AT,
+    top_skills: int = TOP_SKILLS,
+) -> pd.DataFrame:
+    """A row for each skill that a student should work on, with at most `top_skills` in each list.
+
+    `advice` is `weakest` for the lowest unmastered skills that the student has practised, `prerequisite` for an
+    unmastered skill that the weak one in `needed_for` rests on, and `ready` for an unmastered skill whose own
+    prerequisites are mastered.
+    """
+    return guide_grid(MasteryGrid.of(check_mastery(mastery)), graph, mastered_at, top_skills)
+
+
+def check_limits(mastered_at: float, top_skills: int) -> None:
+    if not 0 < mastered_at <= 1:
+        raise UsageError(f"--mastered-at {mastered_at:g} must be above 0 and at most 1, such as {MASTERED_AT}.")
+    if top_skills < 1:
+        raise UsageError("--top-skills must be 1 or more.")
+
+
+def guide_grid(grid: MasteryGrid, graph: pd.DataFrame | None, mastered_at: float, top_skills: int) -> pd.DataFrame:
+    check_limits(mastered_at, top_skills)
+    graph = None if graph is None else check_graph(graph)
+    links, practised = _link(grid.skills, graph), grid.practised
+    step, parts = max(CELLS_AT_ONCE // (len(grid.skills) * min(top_skills, len(grid.skills))), 1), []
+    for first in range(0, len(grid.students), step):
+        some = slice(first, first + step)
+        parts.append(_advise(grid.mastery[some], practised[some], links, mastered_at, top_skills))
+        parts[-1]["student"] += first
+    codes = pd.concat(parts).sort_values("student", kind="stable")
+    cells = codes["student"].to_numpy(), codes["skill"].to_numpy()
+    table = pd.DataFrame(
+        {
+            "student": grid.students.take(cells[0]),
+            "advice": pd.array(ADVICE, dtype="str").take(codes["advice"]),
+            "rank": codes["rank"].to_numpy() + 1,
+            "skill": grid.skills.take(cells[1]),
+            "mastery": grid.mastery[cells],
+            "answers": pd.array(grid.answers[cells].round(), dtype="Int64"),
+            "needed_for": grid.skills.array.take(codes["needed_for"], allow_fill=True),
+        }
+    )
+    source = grid.provenance or Provenance(kind="mastery", unknown=["mastery"])
+    provenance = Provenance(
+        kind="guidance",
+        options=source.options | {"mastered_at": mastered_at, "top_skills": top_skills},
+        seed=source.seed,
+        inputs=source.inputs | ({} if graph is None else {"graph": hash_table(graph)}),
+        summary={
+            "students": len(grid.students),
+            "students_advised": len(np.unique(cells[0])),
+            "edges": links.needs.nnz,
+        },
+        unknown=sorted({*source.unknown, *(["graph"] if graph is not None and not provenance_of(graph) else [])}),
+    )
+    return stamp(table, provenance)
+
+
+def _link(skills: pd.Index, graph: pd.DataFrame | None) -> Prerequisites:
+    edges = pd.DataFrame(columns=ENDS) if graph is None else graph[graph["significant"]]
+    source, target = (skills.get_indexer(edges[end]) for end in ENDS)
+    if not (known := (source >= 0) & (target >= 0)).all():
+        stranger = [*edges["source"][source < 0], *edges["target"][target < 0]][0]
+        log.warning(
+            "Guidance leaves out %d of the graph's %d edges. They name skills that have no mastery, such as %r.",
+            *((~known).sum(), len(edges), stranger[:60]),
+        )
+    source, target, size = source[known], target[known], len(skills)
+    needs = csr_array((np.ones(len(source), np.float32), (target, source)), (size, size))
+    cycles, cycle = connected_components(needs, connection="strong")
+    # Were its own edges to count, no skill of a cycle could ever be ready.
+    enters = cycle[source] != cycle[target]
+    gates = csr_array((np.ones(enters.sum(), np.float32), (cycle[target[enters]], source[enters])), (cycles, size))
+    return Prerequisites(needs, cycle, gates)
+
+
+def _advise(
+    mastery: np.ndarray, practised: np.ndarray, links: Prerequisites, mastered_at: float, most: int
+) -> pd.DataFrame:
+    """The table of `guide`, in codes."""
+    unmastered = mastery < mastered_at
+    student, rank, weak = _lowest(mastery, unmastered & practised, most)
+    steps = _steps_back(weak, unmastered[student], links.needs)
+    pair, behind_rank, behind = _lowest(steps + mastery[student], steps > 0, most)
+
+    holds_back = np.zeros_like(unmastered)
+    pairs, skills = np.nonzero(steps > 0)
+    holds_back[student[pairs], skills] = True
+    is_blocked = (unmastered.astype(np.float32) @ links.gates.T)[:, links.cycle] > 0
+    ready_student, ready_rank, ready = _lowest(-mastery - holds_back, unmastered & ~is_blocked, most)
+    lists = [
+        {"student": student, "rank": rank, "skill": weak, "needed_for": NO_TARGET},
+        {"student": student[pair], "rank": behind_rank, "skill": behind, "needed_for": weak[pair]},
+        {"student": ready_student, "rank": ready_rank, "skill": ready, "needed_for": NO_TARGET},
+    ]
+    return pd.concat(pd.DataFrame(columns).assign(advice=code) for code, columns in enumerate(lists))
+
+
+def _lowest(keys: np.ndarray, eligible: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The row, rank and column of the lowest eligible keys in each row."""
+    order = np.argsort(np.where(eligible, keys, np.inf), axis=1, kind="stable")[:, :most]
+    row, rank = np.nonzero(np.take_along_axis(eligible, order, axis=1))
+    return row, rank, order[row, rank]
+
+
+def _steps_back(start: np.ndarray, passable: np.ndarray, needs: csr_array) -> np.ndarray:
+    """For each row, how many edges before its `start` each skill lies, through passable skills. -1 if none lead."""
+    steps = np.full(passable.shape, -1, np.int16)
+    row, skill, distance = np.arange(len(start)), start, 0
+    while len(row):
+        steps[row, skill] = distance
+        row, skill = (csr_array((np.ones(len(row), np.float32), (row, skill)), passable.shape) @ needs).nonzero()
+        is_new = passable[row, skill] & (steps[row, skill] < 0)
+        row, skill, distance = row[is_new], skill[is_new], distance + 1
+    return steps
