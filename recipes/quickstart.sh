@@ -9,10 +9,13 @@ cd "$out"
 step ktkit simulate -o log.csv --truth truth
 step ktkit preprocess log.csv -o data.parquet
 step ktkit mine-causality data.parquet --test-fold 0 -o graph.parquet --export graph.dot
-step ktkit estimate-ability data.parquet --test-fold 0 -o ability.parquet --items items.parquet
+step ktkit estimate-ability data.parquet --test-fold 0 -o ability.parquet --items items.parquet --trajectories 3
 step ktkit train data.parquet --test-fold 0 -o model.npz --model tlpkt-pinn --epochs 6 \
     --graph graph.parquet --ability ability.parquet
-step ktkit evaluate data.parquet --model model.npz -o scores.parquet
-step ktkit predict data.parquet --model model.npz -o predictions.parquet --mastery mastery.csv
+step ktkit evaluate data.parquet --model model.npz -o scores.parquet --comparison comparison.parquet
+step ktkit predict data.parquet --model model.npz -o predictions.parquet --mastery mastery.csv \
+    --guidance guidance.csv --graph graph.parquet
+step ktkit report data.parquet model.npz graph.parquet ability.parquet items.parquet scores.parquet \
+    comparison.parquet -o report.html
 
-printf '\nThe files are in %s. For your own log, run: source %s\n' "$PWD" "$venv/bin/activate"
+printf '\nOpen %s/report.html in a browser; the other files are beside it.\nFor your own log, run: source %s\n' "$PWD" "$venv/bin/activate"

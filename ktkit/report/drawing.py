@@ -80,7 +80,7 @@ def new_plot(width: float, height: float) -> tuple[Figure, Axes]:
 def new_rows(names: Sequence[str], inches_each: float = 0.36) -> tuple[Figure, Axes]:
     """A wide plot with a row for each name, at 0, 1, ... from the top."""
     figure, axes = new_plot(FULL_WIDTH, 0.9 + inches_each * len(names))
-    axes.set_yticks(range(len(names)), [label(name, 34, lines=2) for name in names])
+    axes.set_yticks(range(len(names)), [label(name, 28, lines=2) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
     axes.grid(False, axis="y")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from ktkit.models.trained import TrainedModel
 from ktkit.report.columns import KNOWN_COLUMNS, LAYOUTS, kind_by_columns, typed
 from ktkit.serving.grid import check_mastery
 
-Input = PathLike | pd.DataFrame | TrainedModel
+Input: TypeAlias = PathLike | pd.DataFrame | TrainedModel
 UNKNOWN_ORIGIN = "provenance unknown"
 
 

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
-from ktkit.artifacts.provenance import provenance_of
 from ktkit.experts.base import Expert
-from ktkit.models.prediction import predict, predict_with_mastery
+from ktkit.models import prediction
+from ktkit.models.tracing import trace
 from ktkit.models.trained import TrainedModel, load_model
 from ktkit.report.inputs import Artifact
 from ktkit.serving.defaults import MASTERED_AT
@@ -32,7 +33,7 @@ class Material:
     code: str | None
     device: str
     jobs: int
-    _predicted: dict[Artifact, pd.DataFrame] = field(default_factory=dict)
+    _probabilities: dict[Artifact, np.ndarray] = field(default_factory=dict)
 
     def of(self, *kinds: str) -> list[Artifact]:
         return [artifact for artifact in self.artifacts if artifact.kind in kinds]
@@ -74,8 +75,18 @@ class Material:
                     return Mastery(MasteryGrid.of(table), [state, model]) if len(table) else None
         if not (tracing := self.tracing_model):
             return None
-        self._predicted[tracing], table = predict_with_mastery(self.answers, self.load(tracing))
-        return Mastery(MasteryGrid.of(table), [self.of("data")[0], tracing])
+        return Mastery(self._trace(tracing), [self.of("data")[0], tracing])
+
+    def _trace(self, model: Artifact) -> MasteryGrid:
+        """`predict_with_mastery` would hash the answers and spell out a table, which on a large log is most of it."""
+        trained = self.load(model)
+        histories = prediction.histories_for(self.answers, trained)
+        steps, values = np.empty(len(histories.row)), prediction.empty_mastery(len(histories.students), trained)
+        for students, state in trace(trained.model, histories, steps):
+            values[students] = trained.model.mastery(state)
+        self._probabilities[model] = prediction.by_answer(histories, steps)
+        practice, skills = prediction.count_practice(histories, values.shape[1]), trained.model.vocabulary.skills
+        return MasteryGrid(pd.Index(histories.students), pd.Index(skills), values, practice, trained.provenance)
 
     def predictions(self) -> list[tuple[Artifact, list[Artifact]]]:
         """Each table of predictions with its sources. A model is run only if its own are not among the inputs."""
@@ -83,7 +94,9 @@ class Material:
         known = {given.hashes.get("model") for given in self.of("predictions")}
         for model in self.of("model") if self.first("data") else []:
             if (trained := self.load(model)).digest() not in known:
-                table = self._predicted[model] if model in self._predicted else predict(self.answers, trained)
-                made = Artifact(model.name, "predictions", provenance_of(table), table)
+                if model not in self._probabilities:
+                    self._probabilities[model] = prediction.probabilities_for(self.answers, trained)
+                table = self.answers.assign(probability=self._probabilities[model])
+                made = Artifact(model.name, "predictions", trained.provenance, table)
                 found.append((made, [self.of("data")[0], model]))
         return found

@@ -25,7 +25,7 @@ def render_page(title: str, facts: list[str], sections: list[Section], origins: 
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters |= {"svg": _svg, "commands": _commands}
+    environment.filters |= {"svg": _svg, "narrow_svg": _narrow_svg, "commands": _commands}
     style, script = (
         files("ktkit.report").joinpath("templates", name).read_text("utf-8") for name in ("page.css", "roster.js")
     )
@@ -45,6 +45,15 @@ def render_page(title: str, facts: list[str], sections: list[Section], origins: 
     )
 
 
+def _narrow_svg(plot: Plot) -> Markup:
+    """Laid out again for a phone, where a wide plot would be cut off or too small to read."""
+    width = plot.figure.get_figwidth()
+    plot.figure.set_figwidth(HALF_WIDTH)
+    drawn = _svg(plot)
+    plot.figure.set_figwidth(width)
+    return drawn
+
+
 def _svg(plot: Plot) -> Markup:
     """matplotlib escapes the text. It also numbers its groups from 1 in each figure, and a page's ids must differ."""
     document = render(plot.figure, "svg", PAGE_DPI)[0].decode()
@@ -52,6 +61,8 @@ def _svg(plot: Plot) -> Markup:
 
 
 def _commands(text: str) -> Markup:
-    """Commands between backticks are set as code."""
-    pieces = re.split(r"`(ktkit [^`]*)`", text)
-    return Markup().join(Markup("<code>{}</code>").format(piece) if n % 2 else piece for n, piece in enumerate(pieces))
+    """Commands between backticks, and options, are set as code."""
+    pieces = re.split(r"(`ktkit [^`]*`|(?<= )--[a-z][a-z-]+)", text)
+    return Markup().join(
+        Markup("<code>{}</code>").format(piece.strip("`")) if n % 2 else piece for n, piece in enumerate(pieces)
+    )

@@ -68,12 +68,12 @@ def guide_grid(grid: MasteryGrid, graph: pd.DataFrame | None, mastered_at: float
     table = pd.DataFrame(
         {
             "student": grid.students.take(cells[0]),
-            "advice": pd.array(ADVICE, dtype="str").take(codes["advice"]),
+            "advice": pd.array(ADVICE, dtype="str").take(codes["advice"].to_numpy()),
             "rank": codes["rank"].to_numpy() + 1,
             "skill": grid.skills.take(cells[1]),
             "mastery": grid.mastery[cells],
             "answers": pd.array(grid.answers[cells].round(), dtype="Int64"),
-            "needed_for": grid.skills.array.take(codes["needed_for"], allow_fill=True),
+            "needed_for": grid.skills.array.take(codes["needed_for"].to_numpy(), allow_fill=True),
         }
     )
     source = grid.provenance or Provenance(kind="mastery", unknown=["mastery"])

@@ -45,13 +45,13 @@ def _scatter(artifact: Artifact) -> Plot | None:
 def _trajectories(ability: Artifact) -> Section:
     summary = ability.summary
     groups, points = pd.DataFrame(summary["trajectories"]), summary["curve_points"]
-    figure, axes = new_plot(FULL_WIDTH, max(3.4, 0.25 * len(groups)))
+    figure, axes = new_plot(FULL_WIDTH, 3.2 + 0.2 * len(groups))
     for number, group in enumerate(groups.itertuples()):
         name = f"{group.trajectory}. {group.shape.capitalize()} ({count(group.students, 'student')})"
         axes.plot(group.curve, marker="o", markersize=4, label=name, **series_style(number))
     axes.set_xticks(range(len(points)), [f"{point:,.0f}" for point in points])
-    axes.set(xlabel=summary["curve_axis"].capitalize(), ylabel="Chance of a right answer", ylim=(0, 1))
-    figure.legend(loc="outside right center")
+    axes.set(xlabel=summary["curve_axis"].capitalize(), ylabel="Chance of a right answer")
+    figure.legend(loc="outside lower center")
     caption = "Each line is a group's mean chance of answering an item of middling difficulty, as practice grows."
     lead = "Students are grouped by the shape of their learning curve, whatever its height."
     if ungrouped := summary.get("ungrouped_students"):

@@ -42,7 +42,9 @@ def calibration_sections(material: Material) -> Iterator[Section]:
                 f"{name}: {UNKNOWN_ORIGIN}. The model or one of its inputs may have been fitted on these answers."
             )
     if measured:
-        section.tables = [Table("On the same answers", pd.DataFrame(measured).rename(columns=MEASURES), digits=4)]
+        section.tables = [
+            Table("Measures on the plotted answers", pd.DataFrame(measured).rename(columns=MEASURES), digits=4)
+        ]
         yield section
 
 

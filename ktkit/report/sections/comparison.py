@@ -70,7 +70,7 @@ def _origins(table: pd.DataFrame, run: list[Artifact]) -> pd.Series:
 
 def _names(table: pd.DataFrame) -> list[str]:
     pairs = zip(table["model"], table["provenance"], strict=True)
-    return [model if origin == "known" else f"{label(model, 32)} ({origin})" for model, origin in pairs]
+    return [model if origin == "known" else f"{label(model, 26)} ({origin})" for model, origin in pairs]
 
 
 def _draw_estimates(axes: Axes, rows: pd.DataFrame, key: str, colours: list[str], sign: str = "") -> None:
@@ -131,8 +131,8 @@ def _effects(model: str, effects: pd.DataFrame, run: list[Artifact]) -> Section:
     figure, axes = new_rows(drawn["part"].tolist())
     axes.axvline(0, color=MUTED, linewidth=1)
     _draw_estimates(axes, drawn, "effect", [VERDICT_COLOURS.get(verdict, MUTED) for verdict in drawn["verdict"]], "+")
-    doubt = "" if (origin := run[0].provenance) and not origin.unknown else f" ({UNKNOWN_ORIGIN})"
-    axes.set_xlabel(f"AUC of {label(model, 30)} minus that of the variant{doubt}")
+    doubt = "" if (origin := run[0].provenance) and not origin.unknown else f"\n({UNKNOWN_ORIGIN})"
+    axes.set(xlabel=f"AUC that the part adds{doubt}", title=label(model, 30))
     caption = (
         "What each part adds to the AUC, with a 95% interval. A part helps (green) or hurts (orange) only if its "
         "whole interval lies on one side of zero."

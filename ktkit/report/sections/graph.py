@@ -17,7 +17,7 @@ from ktkit.report.material import Material
 from ktkit.report.parts import Plot, Section, Table, count
 
 # In inches.
-BOX_WIDTH, BOX_HEIGHT, COLUMN, ROW, MARGIN = 1.5, 0.38, 1.98, 0.5, 0.1
+BOX_WIDTH, BOX_HEIGHT, COLUMN, ROW, LINE, MARGIN = 1.5, 0.38, 1.98, 0.5, 0.145, 0.1
 COLUMNS_ACROSS, ROWS_DOWN, ROWS_BETWEEN = 5, 16, 0.3
 MASTERY_COLOURS = LinearSegmentedColormap.from_list("mastery", ["#f5b277", "#fbf3ea", "#9cc4e8"])
 NEAR_MISSES = 5
@@ -28,7 +28,9 @@ Sheet = list[tuple[Part, Point]]
 
 def graph_sections(material: Material) -> Iterator[Section]:
     for graph in material.of("graph"):
-        yield _section(graph, _shares_mastered(material))
+        section = _section(graph, _shares_mastered(material))
+        section.sources += material.mastery.sources if material.mastery and section.plots else []
+        yield section
 
 
 def _shares_mastered(material: Material) -> dict[str, float]:
@@ -73,13 +75,18 @@ def _section(graph: Artifact, shares: dict[str, float]) -> Section:
         )
         for number, sheet in enumerate(sheets)
     ]
-    section.tables = [_table("Every edge, best supported first", edges, folded=True)]
+    section.tables = [_table("Every edge, strongest first", edges, folded=True)]
     return section
 
 
 def _table(title: str, pairs: pd.DataFrame, folded: bool) -> Table:
     names = {"source": "Prerequisite", "target": "Skill", "strength": "Strength", "q_value": "q-value"}
-    return Table(title, pairs.filter(list(names)).rename(columns=names), folded)
+    table = pairs.filter(list(names))
+    if "q_value" in table:
+        table["q_value"] = table["q_value"].map("{:.2g}".format)
+    # A hand-made graph that gives no strengths has 1 throughout.
+    table = table.drop(columns="strength") if table["strength"].eq(1).all() else table
+    return Table(title, table.rename(columns=names), folded)
 
 
 def _pack(parts: list[Part]) -> list[Sheet]:
@@ -120,7 +127,10 @@ def _draw(sheet: Sheet, shares: dict[str, float]) -> Figure:
             box.set(boxstyle="round,pad=0,rounding_size=0.07", facecolor=fill, linewidth=0.7)
             box.set_edgecolor(MUTED if shares else BLUE)
             axes.add_artist(box)
-            axes.text(x, y, label(skill, 20, lines=2), ha="center", va="center", fontsize=8.5)
+            # In SVG, only a single line stays centred in whatever font the reader has.
+            lines = label(skill, 20, lines=2).splitlines()
+            for number, line in enumerate(lines):
+                axes.text(x, y + LINE * (number - len(lines) / 2 + 0.8), line, ha="center", fontsize=8.5)
     return figure
 
 

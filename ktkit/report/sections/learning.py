@@ -19,14 +19,15 @@ from ktkit.report.parts import Plot, Section, count
 
 SHOWN_SKILLS, MOST_READINGS, TELLING_ANSWERS = 8, 300, 20
 # The share of a skill's row that mastery from 0 to 1 spans.
-BAND = 0.78
+BAND = 0.7
 
 
 def learning_sections(material: Material) -> Iterator[Section]:
     if not (model := material.tracing_model):
         return
     answers, trained, data = material.answers, material.load(model), material.of("data")[0]
-    student = material.student or _typical_student(answers, trained.provenance.fitted_on)
+    fitted = fitted_rows(trained.provenance.fitted_on, answers)
+    student = material.student or _typical_student(answers, fitted)
     section = Section("Mastery over time", [data, model])
     own = answers[answers["student"] == student]
     histories = histories_for(own, trained) if len(own) else None
@@ -34,13 +35,13 @@ def learning_sections(material: Material) -> Iterator[Section]:
         section.lead = f"Student {student} has no answer in {data.name} on a skill that the model knows."
         yield section
         return
-    is_fitted = fitted_rows(trained.provenance.fitted_on, answers)[answers["student"] == student].any()
+    is_fitted = fitted[own.index].any()
     totals = practice.sum(axis=0)
     shown = np.argsort(-totals, kind="stable")[: min(SHOWN_SKILLS, np.count_nonzero(totals))]
     shown = shown[np.argsort(practice[:, shown].argmax(axis=0), kind="stable")]
     section.lead = (
         f"Student {student} gave {count(int(histories.teaches.sum()), 'answer')} on "
-        f"{count(np.count_nonzero(totals), 'skill')}. "
+        f"{count(int(np.count_nonzero(totals)), 'skill')}. "
         + ("The model was fitted on answers of this student. " if is_fitted else "")
         + ("" if material.student else "Choose another with --student.")
     )
@@ -56,9 +57,9 @@ def learning_sections(material: Material) -> Iterator[Section]:
     yield section
 
 
-def _typical_student(answers: pd.DataFrame, fitted_on: str) -> str:
+def _typical_student(answers: pd.DataFrame, fitted: np.ndarray) -> str:
     """The one of median practice, among those with enough to show and, if there are any, held out."""
-    rows = pd.DataFrame({"answers": answers["correct"].notna(), "fitted": fitted_rows(fitted_on, answers)})
+    rows = pd.DataFrame({"answers": answers["correct"].notna(), "fitted": fitted})
     students = rows.groupby(answers["student"]).sum().sort_values("answers", kind="stable")
     students = students[students["answers"] >= min(TELLING_ANSWERS, students["answers"].max())]
     students = students[students["fitted"] == 0] if students["fitted"].eq(0).any() else students
@@ -89,7 +90,7 @@ def mastery_by_step(model: Model, histories: Histories) -> tuple[np.ndarray, np.
 def _draw(
     names: list[str], histories: Histories, practice: np.ndarray, ends: np.ndarray, mastery: np.ndarray, level: float
 ) -> Figure:
-    figure, axes = new_rows(names, inches_each=0.56)
+    figure, axes = new_rows(names, inches_each=0.58)
     figure.set_figheight(figure.get_figheight() + 0.3)
     answered = np.append(0, histories.teaches.cumsum())
     x, right = answered[ends], histories.outcome == 1
@@ -104,10 +105,11 @@ def _draw(
         for steps, y, colour, marker in ((right, foot - BAND, GREEN, "o"), (~right, foot, ORANGE, "x")):
             at = answered[1:][practised & steps]
             handles += axes.plot(at, np.full(len(at), y), marker, color=colour, markersize=3.4, clip_on=False)
+            handles[-1].set_in_layout(False)
         axes.annotate(f"{values[-1]:.2f}", (x[-1], row), (8, 0), textcoords="offset points", va="center")
     axes.set(xlim=(0, x[-1]), xlabel="Answers so far")
     axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     axes.grid(False)
     keys = ["mastery", f"mastered at {level:g}", "right", "wrong"]
-    axes.legend(handles, keys, ncols=4, loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0, columnspacing=1)
+    figure.legend(handles, keys, ncols=4, loc="outside lower center", columnspacing=1, handletextpad=0.4)
     return figure

@@ -113,7 +113,8 @@ def _add_agreement(
     axes.grid(False)
     caption = f"Labels against predictions, shaded by the share of each row. {np.mean(truth == predicted):.1%} agree"
     if len({*truth, *predicted}) > 1:
-        caption += f", and the quadratic weighted kappa is {cohen_kappa_score(truth, predicted, labels=codes, weights='quadratic'):.3f}"
+        kappa = cohen_kappa_score(truth, predicted, labels=codes, weights="quadratic")
+        caption += f", and the quadratic weighted kappa is {kappa:.3f}"
     section.plots.append(Plot("level-agreement", figure, caption + "."))
     precision, recall, f1, texts = precision_recall_fscore_support(truth, predicted, labels=codes, zero_division=np.nan)
     by_level = {"Level": levels, "Texts": texts.astype(int), "Precision": precision, "Recall": recall, "F1": f1}

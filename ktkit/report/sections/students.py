@@ -45,10 +45,10 @@ def class_sections(material: Material) -> Iterator[Section]:
     if students.any():
         shown = skills[skills["Practised by"] >= min(TELLING_STUDENTS, students.max() / 2)].head(SHOWN_SKILLS)
         figure, axes = new_rows(shown["Skill"].tolist(), inches_each=0.33)
-        bars = axes.barh(range(len(shown)), shown["Share"], height=0.62, color=ORANGE, alpha=0.75)
+        bars = axes.barh(range(len(shown)), shown["Share"], height=0.62, color=ORANGE, alpha=0.6)
         counts = map("{:,} of {:,}".format, shown["Not mastered by"], shown["Practised by"])
         axes.bar_label(bars, list(counts), padding=5, color=MUTED, fontsize=9)
-        axes.set(xlim=(0, 1), xlabel=f"Students with a mastery below {material.mastered_at:g}")
+        axes.set(xlim=(0, 1), xlabel=f"Students below a mastery of {material.mastered_at:g}")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         caption = "The skills that the largest share of students have practised and not yet mastered."
         section.plots = [Plot("skills", figure, caption)]
@@ -73,8 +73,14 @@ def student_sections(material: Material) -> Iterator[Section]:
         )
         if (threshold := guidance.options.get("mastered_at")) is not None:
             section.lead += f" A skill below {threshold:g} is unmastered."
+        if not mastery:
+            section.lead += f" {guidance.name} holds only students who have something to work on."
+        if material.chosen_threshold not in (None, threshold):
+            section.cautions.append(
+                f"{guidance.name} is shown as it is. For --mastered-at to count here, leave it out."
+            )
         if guidance.summary.get("edges") == 0:
-            section.cautions = [
+            section.cautions += [
                 "No prerequisite is known, so the skills that are ready are simply those nearest to mastery. Add a "
                 "graph from `ktkit mine-causality`, or a CSV with the columns source and target."
             ]

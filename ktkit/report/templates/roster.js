@@ -30,7 +30,7 @@ function element(tag, className, ...children) {
 function skillLine(row) {
   const isBehind = guidance.advice[row] === PREREQUISITE;
   const name = element("span", "", isBehind ? "needs " : "", element("bdi", "", guidance.skills[guidance.skill[row]]));
-  if (guidance.unpractised[row]) name.append(element("span", "aside", " (not practised)"));
+  if (guidance.unpractised[row]) name.append(" ", element("span", "aside", "(not practised)"));
   const bar = element("span", "bar");
   bar.style.setProperty("--share", `${guidance.mastery[row] ?? 0}%`);
   const value = element("data", "", hundredths(guidance.mastery[row]));
