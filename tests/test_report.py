@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 import ktkit
 from ktkit.artifacts.files import read_source
+from ktkit.artifacts.provenance import stamp
 from ktkit.artifacts.tables import parse_parquet
 from ktkit.models.prediction import histories_for
 from ktkit.report.drawing import label
@@ -103,6 +104,11 @@ def test_scores_show_the_intervals_and_effects_that_they_carry(run, course):
     assert f"{best['model']} 2 {best['auc']:.4f}" in words() and "one fold" in words() and interval not in words()
     written = ktkit.write_report(with_summary(scores, comparison=comparison, effects=EFFECTS), "report.html")
     assert written.sections == ["Model comparison", "Ablation"]
+    effects = stamp(EFFECTS.copy(), ktkit.provenance_of(scores).model_copy(update={"kind": "effects"}))
+    assert (
+        ktkit.write_report([with_summary(scores, effects=EFFECTS), effects], "both.html").sections == written.sections
+    )
+    assert "provenance unknown" not in words("both.html")
     assert interval in words() and "the physics loss no-physics 0.7900 0.0123 0.0080 0.0160 helps" in words()
 
 

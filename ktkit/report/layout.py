@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from itertools import pairwise
+from statistics import fmean
 from typing import NamedTuple
 
 import networkx as nx
@@ -13,7 +14,9 @@ Point = tuple[int, float]
 
 # A connected part that is larger than this cannot be followed by eye.
 PART_SKILLS, PART_EDGES, MOST_EDGES = 40, 50, 400
-SWEEPS = 6
+SWEEPS = 24
+# Early sweeps also draw all nodes together, which closes the gaps of the first order.
+GATHERING_SWEEPS, GATHERING = 12, 0.85
 # In rows. An edge that crosses a column takes a place in it too.
 SKILL_HEIGHT, CROSSING_HEIGHT = 1.0, 0.3
 
@@ -81,9 +84,10 @@ def _rows(neighbours: nx.Graph, column: dict[Hashable, int]) -> dict[Hashable, f
     """Each node moves towards the mean of its neighbours, as far as the others in its column leave it room."""
     row = {node: float(number) for number, node in enumerate(nx.dfs_preorder_nodes(neighbours))}
     layers = sorted(nx.utils.groups(column).items())
-    for sweep in range(2 * SWEEPS + 1):
+    for sweep in range(SWEEPS):
+        pull = GATHERING if sweep < GATHERING_SWEEPS else 1
         for _, members in layers[:: -1 if sweep % 2 else 1]:
-            wanted = {node: np.mean([row[other] for other in neighbours[node]]) for node in members}
+            wanted = {node: pull * fmean(row[other] for other in neighbours[node]) for node in members}
             nodes = sorted(members, key=lambda node: (wanted[node], row[node]))
             heights = np.array([SKILL_HEIGHT if isinstance(node, str) else CROSSING_HEIGHT for node in nodes])
             stacked = heights.cumsum() - heights / 2

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ktkit import __version__
-from ktkit.report.drawing import HALF_WIDTH, render
+from ktkit.report.drawing import FULL_WIDTH, HALF_WIDTH, render
 from ktkit.report.origins import Origin
 from ktkit.report.parts import MOST_TABLE_ROWS, Plot, Section
 
@@ -40,6 +40,7 @@ def render_page(title: str, facts: list[str], sections: list[Section], origins: 
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         half_width=HALF_WIDTH,
+        full_width=FULL_WIDTH,
         pixels_per_inch=PIXELS_PER_INCH,
         most_rows=MOST_TABLE_ROWS,
     )

@@ -140,5 +140,5 @@ def _effects(model: str, effects: pd.DataFrame, run: list[Artifact]) -> Section:
     names = {"part": "Part", "variant": "Variant", "auc": "Variant's AUC", "effect": "Effect"}
     names |= {"effect_low": "From", "effect_high": "To", "verdict": "Verdict"}
     table = Table("Effects", effects[list(names)].rename(columns=names), digits=4)
-    lead = f"Each variant of {model} is trained without one part, and scored on the same answers."
+    lead = f"Each variant of {model} differs from it in one part, and is scored on the same answers."
     return Section("Ablation", run, lead, plots=[Plot("ablation", figure, caption)], tables=[table])

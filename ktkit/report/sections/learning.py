@@ -48,7 +48,7 @@ def learning_sections(material: Material) -> Iterator[Section]:
     names = [trained.model.vocabulary.skills[code] for code in shown]
     ends, mastery = mastery_by_step(trained.model, histories)
     figure = _draw(names, histories, practice[:, shown], ends, mastery[:, shown], material.mastered_at)
-    figure.axes[0].set_title(f"Student {label(student, 30)}, by {label(trained.name, 30)}")
+    figure.suptitle(f"Student {label(student, 26)}, by {label(trained.name, 20)}", fontsize="medium")
     caption = (
         "Each row follows one of the student's most practised skills, from a mastery of 0 at its foot to 1 at its "
         "top. A line that moves with no mark beside it is the model's inference from answers on other skills."
