@@ -26,7 +26,7 @@ def listed(table, advice, needed_for=None):
 
 
 def test_a_weak_skill_is_traced_back_until_a_mastered_prerequisite():
-    mastery = mastery_of(a=0.1, b=0.9, c=0.5, d=0.6, e=0.05, f=0.69, unpractised="a")
+    mastery = mastery_of(a=0.1, b=0.9, c=0.4, d=0.5, e=0.05, f=0.59, unpractised="a")
     table = ktkit.guide(mastery, graph_of("ab", "bc", "cd", "de"), top_skills=2)
     assert listed(table, "weakest") == ["e", "c"]
     assert listed(table, "prerequisite", "e") == ["d", "c"]
@@ -37,7 +37,7 @@ def test_a_weak_skill_is_traced_back_until_a_mastered_prerequisite():
 
 
 def test_without_a_graph_the_nearest_to_mastery_are_ready():
-    table = ktkit.guide(mastery_of(a=0.2, b=0.6, c=0.7, d=np.nan))
+    table = ktkit.guide(mastery_of(a=0.2, b=0.5, c=0.6, d=np.nan))
     assert (listed(table, "weakest"), listed(table, "prerequisite"), listed(table, "ready")) == (
         ["a", "b"],
         [],
@@ -72,7 +72,7 @@ def test_it_equals_a_plain_search_of_each_student(seed, monkeypatch):
     table = ktkit.guide(mastery, graph_of(*graph.edges))
     cycle = {skill: group for group in nx.strongly_connected_components(graph) for skill in group}
     for student, rows in mastery.groupby("student"):
-        own, low = table[table["student"] == student], rows[rows["mastery"] < 0.7].set_index("skill")
+        own, low = table[table["student"] == student], rows[rows["mastery"] < 0.6].set_index("skill")
         weakest, behind = low[low["answers"] > 0].nsmallest(3, "mastery").index.tolist(), set()
         assert listed(own, "weakest") == weakest
         for weak in weakest:

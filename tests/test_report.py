@@ -142,6 +142,14 @@ def test_a_table_a_state_and_a_model_give_the_same_guidance(run, course):
         assert roster()["guidance"] == expected
 
 
+def test_a_graph_that_is_missing_or_misspelt_is_pointed_out(run, course):
+    run("report", course / "mastery.parquet")
+    assert "No prerequisite is known" in words()
+    graph = write(Path(), "source,target", "Place value,Decimals", "Place value,Long divison", name="graph.csv")
+    assert "'Long divison'" in run("report", course / "mastery.parquet", graph).stderr
+    assert "leaves out 1 edge of the graph" in words()
+
+
 def test_agreement_of_texts_leaves_out_those_that_were_learned(run):
     rng, vocabulary = np.random.default_rng(0), ["guess", "maybe", "think", "because", "therefore"]
     level = rng.integers(3, size=90)
@@ -193,6 +201,7 @@ def test_nothing_is_overwritten(run, course):
         (["model,fold,auc", "mine,0,high"], "row 2, column 'auc': 'high' is not a number"),
         (["student,position,correct,probability", "a,0,1,70"], "not between 0 and 1"),
         (["student,advice,skill,mastery", "a,rest,b,0.1"], "not one of: weakest"),
+        (["predicted_level,confidence", "1,0.5"], "probability_LEVEL"),
         (["student,skill,mastery"], "no rows"),
     ],
 )

@@ -34,6 +34,7 @@ def written(answers, tmp_path_factory):
     )
     scores = ktkit.evaluate(answers, {SCRIPT: model, SKILLS[5]: model})
     levels = pd.DataFrame({"predicted_level": SKILLS, "confidence": 0.9, "level": SKILLS[::-1]})
+    levels = levels.assign(**{f"probability_{name}": 0.1 for name in SKILLS})
     effects = EFFECTS.assign(model=IMAGE, part=SKILLS[:3])
     path = tmp_path_factory.mktemp("page") / "report.html"
     inputs = [answers, model, graph, *ktkit.estimate_ability(answers, trajectories=2), *scores, levels, effects]

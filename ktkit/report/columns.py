@@ -14,7 +14,7 @@ class Layout(NamedTuple):
     optional: str = ""
 
 
-MEASURES = "answers rmse accuracy log_loss ece provenance"
+MEASURES = "rmse accuracy log_loss ece provenance"
 # The first that fits is taken. Scored texts come first, as they keep whatever columns their input had.
 LAYOUTS = {
     "levels": Layout("predicted_level confidence"),
@@ -22,15 +22,15 @@ LAYOUTS = {
     "comparison": Layout(
         "model auc auc_low auc_high", f"folds auc_sd difference difference_low difference_high {MEASURES}"
     ),
-    "slices": Layout("model slice auc", "skill answers"),
+    "slices": Layout("model slice auc", "skill"),
     "scores": Layout("model fold auc", MEASURES),
     "guidance": Layout("student advice skill mastery", "answers needed_for"),
     "mastery": Layout("student skill mastery", "answers"),
     "predictions": Layout("student position correct probability"),
     # A log may have a column of abilities, difficulties or sources too.
     "data": Layout("student correct"),
-    "ability": Layout("student ability", "raw_accuracy answers"),
-    "items": Layout("item difficulty", "raw_accuracy answers"),
+    "ability": Layout("student ability", "raw_accuracy"),
+    "items": Layout("item difficulty", "raw_accuracy"),
     "graph": Layout("source target", "strength significant"),
 }
 KNOWN_COLUMNS = {plain_name(name) for layout in LAYOUTS.values() for name in " ".join(layout).split()}

@@ -12,6 +12,7 @@ from ktkit.errors import InputError
 from ktkit.models.prediction import MAX_MASTERY_ROWS
 
 COLUMNS = ("student", "skill", "mastery")
+MOST_ANSWERS = 10**9
 
 
 def check_mastery(table: pd.DataFrame, name: str = "The table of mastery") -> pd.DataFrame:
@@ -27,7 +28,10 @@ def check_mastery(table: pd.DataFrame, name: str = "The table of mastery") -> pd
     columns["skill"].refuse(checked.duplicated(), "is on two rows of its student. Keep one.")
     checked["mastery"] = columns["mastery"].numbers()
     columns["mastery"].refuse(checked["mastery"].lt(0) | checked["mastery"].gt(1), "is not between 0 and 1.")
-    checked["answers"] = columns["answers"].numbers() if "answers" in columns else np.nan
+    checked["answers"] = np.nan
+    if "answers" in columns:
+        checked["answers"] = columns["answers"].numbers()
+        columns["answers"].refuse(checked["answers"].lt(0) | checked["answers"].gt(MOST_ANSWERS), "is not a count.")
     return checked
 
 

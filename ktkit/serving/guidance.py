@@ -29,6 +29,7 @@ class Prerequisites(NamedTuple):
     """Skills that need each other, however indirectly, share a number."""
     gates: csr_array
     """Those numbers by skills: what each cycle, or lone skill, needs from outside itself."""
+    left_out: int
 
 
 def guide(
@@ -86,6 +87,7 @@ def guide_grid(grid: MasteryGrid, graph: pd.DataFrame | None, mastered_at: float
             "students": len(grid.students),
             "students_advised": len(np.unique(cells[0])),
             "edges": links.needs.nnz,
+            "edges_left_out": links.left_out,
         },
         unknown=sorted({*source.unknown, *(["graph"] if graph is not None and not provenance_of(graph) else [])}),
     )
@@ -107,7 +109,7 @@ def _link(skills: pd.Index, graph: pd.DataFrame | None) -> Prerequisites:
     # Were its own edges to count, no skill of a cycle could ever be ready.
     enters = cycle[source] != cycle[target]
     gates = csr_array((np.ones(enters.sum(), np.float32), (cycle[target[enters]], source[enters])), (cycles, size))
-    return Prerequisites(needs, cycle, gates)
+    return Prerequisites(needs, cycle, gates, len(edges) - len(source))
 
 
 def _advise(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ktkit.artifacts.hashing import hash_texts
-from ktkit.data.cells import Column, named_columns
+from ktkit.data.cells import named_columns
 from ktkit.errors import InputError
 from ktkit.report.drawing import BLUE, HALF_WIDTH, INK, ORANGE, label, new_plot
 from ktkit.report.inputs import UNKNOWN_ORIGIN, Artifact
@@ -22,7 +22,7 @@ def level_sections(material: Material) -> Iterator[Section]:
     for scored in material.of("levels"):
         optional = [material.level, "needs_review", "text"]
         columns = named_columns(scored.table, scored.name, ["predicted_level"], optional)
-        levels = _levels(scored, columns["predicted_level"])
+        levels = _levels(scored)
         predicted = level_numbers(columns["predicted_level"], levels)
         review = (
             columns["needs_review"].flags().to_numpy() if "needs_review" in columns else np.zeros(len(predicted), bool)
@@ -39,15 +39,15 @@ def level_sections(material: Material) -> Iterator[Section]:
         yield section
 
 
-def _levels(scored: Artifact, predicted: Column) -> list[str]:
+def _levels(scored: Artifact) -> list[str]:
     """Lowest first. In a CSV, that is the order of the columns of probabilities."""
     prefix = "probability_"
     names = [str(name)[len(prefix) :] for name in scored.table if str(name).lower().startswith(prefix)]
-    found = scored.options.get("levels") or names or sorted(predicted.filled().dropna().unique())
-    levels = list({name.casefold(): name for name in found}.values())
-    if not 0 < len(levels) <= MOST_LEVELS:
+    levels = list({name.casefold(): name for name in scored.options.get("levels") or names}.values())
+    if not 2 <= len(levels) <= MOST_LEVELS:
         raise InputError(
-            f"{scored.name} has {len(levels):,} levels, and a report shows 1 to {MOST_LEVELS}. Leave it out."
+            f"{scored.name} needs a column {prefix}LEVEL for each of 2 to {MOST_LEVELS} levels, lowest first, "
+            f"and has {len(levels):,}. `ktkit score-verbatim` writes them."
         )
     return levels
 

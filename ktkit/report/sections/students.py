@@ -79,7 +79,11 @@ def student_sections(material: Material) -> Iterator[Section]:
             section.cautions.append(
                 f"{guidance.name} is shown as it is. For --mastered-at to count here, leave it out."
             )
-        if guidance.summary.get("edges") == 0:
+        if left_out := guidance.summary.get("edges_left_out"):
+            section.cautions.append(
+                f"Guidance leaves out {count(left_out, 'edge')} of the graph. Spell its skills as the answers do."
+            )
+        elif guidance.summary.get("edges") == 0:
             section.cautions += [
                 "No prerequisite is known, so the skills that are ready are simply those nearest to mastery. Add a "
                 "graph from `ktkit mine-causality`, or a CSV with the columns source and target."
