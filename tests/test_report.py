@@ -178,6 +178,13 @@ def test_figures_are_written_in_the_chosen_format(run, course, kind, start):
     assert all(Path(path).read_bytes().startswith(start) for path in summary["figures"])
 
 
+def test_a_character_that_no_font_has_is_reported_where_it_would_be_lost(run):
+    graph = write(Path(), "source,target", "\U00013000 $,$x^$", name="graph.csv")
+    assert not run("report", graph, "--figures", "plots").stderr
+    assert "\U00013000 $ $x^$" in words("plots/graph.svg")
+    assert "--figure-format svg" in run("report", graph, "--figures", "plots", "--figure-format", "png").stderr
+
+
 def test_the_same_inputs_give_the_same_page_through_a_pipe(run, course):
     content = (course / "graph.parquet").read_bytes()
     first, second = (run("report", "-", "-o", "-", stdin=content).stdout for _ in range(2))

@@ -5,14 +5,14 @@ import re
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BytesIO
 from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
+from matplotlib.font_manager import findSystemFonts, fontManager
 from rich.cells import cell_len
 
 from ktkit.causality.drawing import UNPRINTABLE
@@ -25,10 +25,11 @@ SERIES = [BLUE, ORANGE, GREEN, "#8e5bb5", "#b8920a", "#c2457f", "#3aa6c9", MUTED
 LINE_STYLES = ["-", "--", ":"]
 HALF_WIDTH, FULL_WIDTH = 4.8, 10.0
 # Tried, where they are installed, for the characters that matplotlib's own font lacks.
+SCRIPTS = "Arabic|Bengali|Devanagari|Ethiopic|Hebrew|Tamil|Thai"
 FALLBACK_FONTS = re.compile(
-    "Noto Sans (CJK JP|Arabic|Bengali|Devanagari|Ethiopic|Hebrew|Tamil|Thai)|Arial Unicode MS|Hiragino Sans"
-    "|Microsoft YaHei|Malgun Gothic|Nirmala UI"
+    f"Noto Sans (CJK JP|{SCRIPTS})|Arial Unicode MS|Hiragino Sans|Microsoft YaHei|Malgun Gothic|Nirmala UI"
 )
+NOTO_FILES = re.compile(f"NotoSans(CJK|CJKjp|{SCRIPTS})-Regular")
 MISSING_GLYPH = r"Glyph \d+ .* missing from|Matplotlib currently does not support"
 STYLE: dict[str, Any] = {
     "font.size": 9.5,
@@ -66,10 +67,18 @@ UNDATED: dict[str, dict[str, Any]] = {
 @contextmanager
 def plot_style() -> Iterator[None]:
     """Figures are both made and saved inside this, whatever the user's own settings for matplotlib are."""
-    fallbacks = sorted({font.name for font in fontManager.ttflist if FALLBACK_FONTS.fullmatch(font.name)})
+    fallbacks = _fallback_fonts()
     fonts: dict[str, Any] = {"font.family": ["sans-serif", *fallbacks], "font.sans-serif": ["DejaVu Sans", "Arial"]}
     with matplotlib.style.context(["default", STYLE, fonts]):
         yield
+
+
+def _fallback_fonts() -> list[str]:
+    # matplotlib lists the fonts once, and would miss those that a user installs after our warning.
+    for path in set(filter(NOTO_FILES.search, findSystemFonts())) - {font.fname for font in fontManager.ttflist}:
+        with suppress(OSError, RuntimeError):
+            fontManager.addfont(path)
+    return sorted({font.name for font in fontManager.ttflist if FALLBACK_FONTS.fullmatch(font.name)})
 
 
 def new_plot(width: float, height: float) -> tuple[Figure, Axes]:

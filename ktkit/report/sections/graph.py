@@ -138,8 +138,8 @@ def _curve(centres: np.ndarray) -> Path:
     """From the side of one box to the side of the other, running level through each column between."""
     forward = centres[-1, 0] > centres[0, 0]
     side = np.array([BOX_WIDTH / 2 if forward else -BOX_WIDTH / 2, 0])
-    # A backward edge runs lower, so as not to hide the edge that it answers.
-    centres = centres + np.array([0, 0 if forward else BOX_HEIGHT / 3.5])
+    # A backward edge starts and ends lower, so as not to hide the edge that it answers.
+    centres[[0, -1], 1] += 0 if forward else BOX_HEIGHT / 3.5
     points, codes = [centres[0] + side], [Path.MOVETO]
     for start, end in pairwise(centres):
         leave, arrive = start + side, end - side
