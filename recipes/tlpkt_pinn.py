@@ -38,7 +38,9 @@ def read(options: argparse.Namespace) -> tuple[pd.DataFrame, str | None]:
 
 def main(options: argparse.Namespace) -> None:
     answers, paper = read(options)
-    out = options.out or Path("runs", "tlpkt-pinn", Path(options.data).name.partition(".")[0] + "-small" * options.small)
+    out = options.out or Path(
+        "runs", "tlpkt-pinn", Path(options.data).name.partition(".")[0] + "-small" * options.small
+    )
     settings = {"epochs": SMALL_EPOCHS} if options.small else {}
     if options.small:
         is_kept = answers["student"].isin(answers["student"].unique()[:SMALL_STUDENTS])
@@ -70,7 +72,10 @@ def main(options: argparse.Namespace) -> None:
 
     effects = effects_of(held_out, MODEL, ABLATIONS)
     paired = effects.set_index("variant")[["effect", "effect_low", "effect_high", "verdict"]]
-    show("table-3", comparison.loc[[MODEL, *paired.index], ["auc", "rmse"]].join([published, paired]).rename_axis("model"))
+    show(
+        "table-3",
+        comparison.loc[[MODEL, *paired.index], ["auc", "rmse"]].join([published, paired]).rename_axis("model"),
+    )
     print("", *map(in_words, effects.itertuples()), sep="\n")
     draw_figures(answers, held_out, variants[MODEL], run, out)
     print(f"\nThe tables and figures are in {out}")

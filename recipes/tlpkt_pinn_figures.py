@@ -11,10 +11,10 @@ from scipy.special import expit
 import ktkit
 from ktkit.evaluation.held_out import HeldOut
 from ktkit.fitting.run import Run
-from ktkit.guidance.advice import MASTERED_AT
 from ktkit.models.prediction import histories_for
 from ktkit.report.drawing import BLUE, MUTED, ORANGE, PALE_BLUE, new_plot, plot_style
 from ktkit.report.sections.learning import draw_mastery, mastery_by_step, practice_by_step
+from ktkit.serving.defaults import MASTERED_AT
 
 STAGES = 20
 

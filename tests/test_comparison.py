@@ -39,7 +39,8 @@ def test_a_fold_is_what_train_and_evaluate_give(answers, result):
     assert result.scores.groupby("fold")["answers"].nunique().eq(1).all()
 
 
-def test_folds_side_by_side_give_the_same_scores(answers, result):
+def test_folds_side_by_side_give_the_same_scores(answers, result, monkeypatch):
+    monkeypatch.setattr(cross_validation, "FEW_ANSWERS", 0)
     together = ktkit.evaluate(answers, ["bkt", "best-lr"], jobs=2).scores
     assert together["auc"].tolist() == pytest.approx(result.scores["auc"].tolist())
 

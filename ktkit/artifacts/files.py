@@ -13,7 +13,7 @@ import tempfile
 import weakref
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from io import BufferedReader, BytesIO, TextIOWrapper
@@ -201,8 +201,11 @@ def _identities(names: list[str]) -> list[os.stat_result]:
     return found
 
 
-def check_paths(inputs: Iterable[PathLike], outputs: Iterable[PathLike]) -> None:
-    """Refuse, before any work, outputs that cannot be written or would replace an input or each other."""
+def check_paths(inputs: Iterable[PathLike], outputs: Iterable[PathLike], also_fits: Collection[str] = ()) -> None:
+    """Refuse, before any work, outputs that cannot be written or would replace an input or each other.
+
+    `also_fits` names endings that would mislead on a table, but are right for these outputs.
+    """
     names = [str(path) for path in inputs]
     if names.count(STANDARD_STREAM) > 1:
         raise UsageError("Only one input can be standard input (-).")
@@ -215,7 +218,7 @@ def check_paths(inputs: Iterable[PathLike], outputs: Iterable[PathLike]) -> None
         taken.add(target)
         if str(output) == STANDARD_STREAM:
             continue
-        if target.suffix.lower() in MISLEADING_SUFFIXES:
+        if target.suffix.lower() in set(MISLEADING_SUFFIXES).difference(also_fits):
             raise UsageError(f"ktkit does not write {target.suffix} files. Name a table .parquet or .csv.")
         if target.is_dir():
             raise InputError(f"{output} is a folder. Name a file to write.")

@@ -37,6 +37,8 @@ def hash_table(table: pd.DataFrame) -> str:
         values = pa.array(column)
         if pa.types.is_list(values.type):
             values = pc.binary_join(values, "\x1f")
+        elif pa.types.is_timestamp(values.type):  # with a zone, each would be hashed as an object
+            values = values.cast(pa.timestamp("us", "UTC"), safe=False).cast(pa.int64())
         codes, distinct = pd.factorize(pd.Series(values, dtype=pd.ArrowDtype(values.type)))
         digest.update(f"{name}\0".encode() + codes.tobytes())
         digest.update(pd.util.hash_array(np.asarray(distinct), categorize=False).tobytes())

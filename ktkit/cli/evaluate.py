@@ -19,7 +19,7 @@ from ktkit.cli.options import (
     Set,
     TestFolds,
     cache_folder,
-    fold_jobs,
+    jobs_or_cores,
     output_option,
     read_settings,
 )
@@ -95,7 +95,7 @@ def evaluate(
             cache=cache_folder(cache, output),
             seed=seed,
             device=device,
-            jobs=fold_jobs(jobs),
+            jobs=jobs_or_cores(jobs),
             cluster=cluster,
         )
         for table, path in zip(result, (output, comparison, slices), strict=True):

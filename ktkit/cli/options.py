@@ -45,10 +45,10 @@ def cache_folder(cache: str | None, output: str) -> Path | str | None:
     return Path(output).parent / DEFAULT_CACHE if cache is None else cache or None
 
 
-def fold_jobs(jobs: int | None) -> int:
+def jobs_or_cores(jobs: int | None, most: int = MOST_JOBS_BY_DEFAULT) -> int:
     from joblib import cpu_count
 
-    return min(cpu_count(), MOST_JOBS_BY_DEFAULT) if jobs is None else jobs
+    return min(cpu_count(), most) if jobs is None else jobs
 
 
 def read_settings(

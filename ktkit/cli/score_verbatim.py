@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ktkit.cli.options import Config, Device, Json, Quiet, Seed, Set, output_option, read_settings
+from ktkit.cli.options import Config, Device, Json, Quiet, Seed, Set, jobs_or_cores, output_option, read_settings
 from ktkit.cli.terminal import Terminal, open_terminal
 from ktkit.errors import UsageError
 from ktkit.verbatim.registry import SYSTEMS
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 DEFAULT_OUTPUT = "levels.parquet"
-MOST_JOBS_BY_DEFAULT = 4
+MOST_THREADS_BY_DEFAULT = 4
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -47,7 +47,6 @@ def score_verbatim(
     quiet: Quiet = False,
 ) -> None:
     """Score free-text answers from a rubric, from labelled texts, or from both."""
-    from joblib import cpu_count
 
     from ktkit.artifacts.provenance import provenance_of
     from ktkit.artifacts.sheets import plain_name
@@ -67,7 +66,7 @@ def score_verbatim(
         )
         run: dict[str, Any] = {
             "device": device,
-            "jobs": min(cpu_count(), MOST_JOBS_BY_DEFAULT) if jobs is None else jobs,
+            "jobs": jobs_or_cores(jobs, MOST_THREADS_BY_DEFAULT),
         }
         scorer = load_scorer(saved, encoder=encoder, **run) if saved else None
         levels_of = read_rubric(rubric) if rubric else None

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,11 +21,13 @@ from ktkit.fitting.workers import Workers
 from ktkit.models.base import ModelSettings
 from ktkit.models.inputs import FittedInput, fit_input, inputs_to_fit
 from ktkit.models.prediction import probabilities_for
-from ktkit.models.registry import BASELINE_MODEL, model_type, own_code, unpacked
+from ktkit.models.registry import BASELINE_MODEL, MODELS, model_type, own_code, unpacked
 from ktkit.models.training import run_key, train
 from ktkit.progress import track
 
 log = logging.getLogger(__name__)
+
+FEW_ANSWERS = 30_000
 
 
 class Variant(NamedTuple):
@@ -127,7 +129,7 @@ class CrossValidation:
     def results(self, tasks: list[Task]) -> dict[Task, FoldResult]:
         results, fit = {}, partial(_fit, self.answers, self.run)
         for task in tasks:
-            if self.variants[task.label].model == BASELINE_MODEL:  # done sooner than a worker starts
+            if self.variants[task.label].model == BASELINE_MODEL:
                 results[task] = fit(self._job(task, 0))
             elif (kept := self._kept(task)) and (arrays := kept.load()):
                 results[task] = FoldResult(**arrays)
@@ -137,8 +139,9 @@ class CrossValidation:
         # Variants of a model share each split's graph and abilities.
         if needed := list(dict.fromkeys(key for task in waiting for key in self._needs(task))):
             self._inputs |= self.workers.map(partial(_fit_input, self.answers, self.run), needed)
+        workers = replace(self.workers, jobs=1) if all(map(self._is_quick, waiting)) else self.workers
         with track("Cross-validating", len(waiting)) as advance:
-            for job, result in self.workers.map(fit, [self._job(task, n) for n, task in enumerate(waiting)]):
+            for job, result in workers.map(fit, [self._job(task, n) for n, task in enumerate(waiting)]):
                 seconds = result.train_seconds + sum(self._inputs[key][1] for key in self._needs(job.task))
                 results[job.task] = result = FoldResult(result.probability, np.array(seconds))
                 if kept := self._kept(job.task):
@@ -148,6 +151,11 @@ class CrossValidation:
                 log.info("%s, %s: trained in %.0f s", *job.task, seconds)
                 advance(1)
         return results
+
+    def _is_quick(self, task: Task) -> bool:
+        """Whether it is done sooner than a worker starts."""
+        model, settings = self.variants[task.label]
+        return model in MODELS and "epochs" not in settings and len(self.answers) < FEW_ANSWERS
 
     def _needs(self, task: Task) -> list[tuple[FittedInput, Split]]:
         return [(needed, task.split) for needed in inputs_to_fit(self.variants[task.label].resolve())]

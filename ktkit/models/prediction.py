@@ -1,6 +1,7 @@
 """Predictions for every answer, and each student's mastery after their last one."""
 
 import logging
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,13 +29,27 @@ def predict(answers: pd.DataFrame, model: TrainedModel) -> pd.DataFrame:
 def predict_with_mastery(answers: pd.DataFrame, model: TrainedModel) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table of `predict`, and a row for each student and each skill that the model knows."""
     answers = check_answers(answers)
+    followed = follow(answers, model)
+    predictions = predictions_table(answers, model, followed.probabilities, {})
+    inputs = {"data": hash_table(answers)}
+    return predictions, mastery_table(followed.students, model, followed.mastery, followed.practice, inputs)
+
+
+class Followed(NamedTuple):
+    probabilities: np.ndarray
+    students: list[str]
+    mastery: np.ndarray
+    """This and the counts of answers in `practice` are by student and skill."""
+    practice: np.ndarray
+
+
+def follow(answers: pd.DataFrame, model: TrainedModel) -> Followed:
+    """Run a model along a checked table, to each student's last answer."""
     histories = histories_for(answers, model)
     steps, values = np.empty(len(histories.row)), empty_mastery(len(histories.students), model)
     for students, state in trace(model.model, histories, steps):
         values[students] = model.model.mastery(state)
-    practice, inputs = count_practice(histories, values.shape[1]), {"data": hash_table(answers)}
-    predictions = predictions_table(answers, model, by_answer(histories, steps), {})
-    return predictions, mastery_table(histories.students, model, values, practice, inputs)
+    return Followed(by_answer(histories, steps), histories.students, values, count_practice(histories, values.shape[1]))
 
 
 def probabilities_for(answers: pd.DataFrame, model: TrainedModel) -> np.ndarray:

@@ -24,7 +24,7 @@ from ktkit.verbatim.base import System, Task
 from ktkit.verbatim.encoder import ENGLISH, MULTILINGUAL, Encoder
 from ktkit.verbatim.registry import SYSTEMS, WITH_LABELS, WITHOUT_LABELS
 from ktkit.verbatim.rubric import Rubric
-from ktkit.verbatim.texts import Labelled, find_levels, texts_of
+from ktkit.verbatim.texts import Labelled, find_levels, text_keys, texts_of
 from ktkit.verbatim.words import Language, guess_language
 
 log = logging.getLogger(__name__)
@@ -119,7 +119,7 @@ class Scorer:
         provenance = Provenance(
             kind="scorer", options=design.model_dump(), seed=task.run.seed, inputs=inputs, summary=summary
         )
-        return cls(design, system, provenance, np.unique(_text_keys(texts)))
+        return cls(design, system, provenance, np.unique(text_keys(texts)))
 
     def score(self, table: pd.DataFrame, *, text: str = "text", review_below: float = REVIEW_BELOW) -> pd.DataFrame:
         """The table with `predicted_level`, `confidence`, a probability for each level, and `needs_review`."""
@@ -152,7 +152,7 @@ class Scorer:
         return stamp(table.assign(**added), self.provenance.model_copy(update=changes))
 
     def has_learned(self, texts: Sequence[str]) -> np.ndarray:
-        return np.isin(_text_keys(texts), self.learned_from)
+        return np.isin(text_keys(texts), self.learned_from)
 
     def save(self, path: PathLike) -> None:
         write_arrays(self.system.arrays() | {"learned_from": self.learned_from}, self.provenance, path)
@@ -164,10 +164,6 @@ def check_free_columns(table: pd.DataFrame) -> None:
     taken = names[names.duplicated() | names.str.fullmatch(ADDED_COLUMNS)]
     if len(taken):
         raise InputError(f"The column '{taken[0]}' would stand twice in the output. Rename or remove it.")
-
-
-def _text_keys(texts: Sequence[str]) -> np.ndarray:
-    return hash_texts(text.casefold() for text in texts)
 
 
 def train_scorer(

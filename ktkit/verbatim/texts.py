@@ -1,7 +1,7 @@
 """Tables of texts, and their labels as levels."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +11,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ktkit.artifacts.files import PathLike, read_source
+from ktkit.artifacts.hashing import hash_texts
 from ktkit.artifacts.sheets import plain_name
 from ktkit.artifacts.tables import open_sheet
 from ktkit.data.cells import NUMBER, Column, matches, named_columns, usual_form
@@ -136,3 +137,8 @@ def _linked(keys: list[np.ndarray]) -> np.ndarray:
     ends = np.hstack([[np.flatnonzero(key >= 0), key[key >= 0] + rows * n] for n, key in enumerate(keys, start=1)])
     links = coo_array((np.ones(ends.shape[1]), tuple(ends)), (rows * (len(keys) + 1),) * 2)
     return connected_components(links, directed=False)[1][:rows]
+
+
+def text_keys(texts: Iterable[str]) -> np.ndarray:
+    """What a scorer keeps of the texts that it learned from."""
+    return hash_texts(text.casefold() for text in texts)
