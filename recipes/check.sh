@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Lint, type-check and test. Arguments go to pytest. Tests on real data run if KTKIT_DATA names its folder.
+# Lint, type-check, test, and run the papers' recipes at a reduced size. Real data is used if KTKIT_DATA names its
+# folder. Arguments go to pytest, and leave out the recipes.
 set -euo pipefail
 EXTRAS='[dev]'
 source "$(dirname "$0")/environment.sh"
@@ -8,4 +9,6 @@ cd "$root"
 step ruff check .
 step ruff format --check .
 step mypy
+step python recipes/make_docs.py --check
 step pytest "$@"
+[ $# -gt 0 ] || step python recipes/reproduce.py

@@ -16,7 +16,8 @@ fi
 # The mark is written last, so an install that was cut short is run again.
 wanted=$(cat "$root/pyproject.toml" "$root/recipes/constraints.txt" | cksum)
 mark=$venv/.installed${EXTRAS:-}
-if [ "$(cat "$mark" 2>/dev/null)" != "$wanted" ]; then
+# [dev] holds every other extra.
+if ! grep -qsx "$wanted" "$mark" "$venv/.installed[dev]"; then
     echo "Installing ktkit in $venv" >&2
     (cd "$root" && "$venv/bin/pip" install --quiet --disable-pip-version-check \
         --constraint recipes/constraints.txt --editable ".${EXTRAS:-}") >&2

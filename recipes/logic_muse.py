@@ -17,6 +17,7 @@ from ktkit.models.training import run_key
 
 TEST_SHARE, VALIDATION_SHARE = 0.2, 0.15
 SIZES = (10, 25, 50, 100, None)
+SMALL = ("bn", "dkt", "dkt-bn")
 WEIGHTS = (0, 0.1, 0.5, 1, 3)
 # Each label's model, whether it gets the expert, and its settings.
 ENTRANTS = {
@@ -64,10 +65,12 @@ def draw_heat_maps(f1: pd.DataFrame, path: Path) -> None:
     figure.savefig(path, dpi=120)
 
 
-def main(out: Path, runs: int, jobs: int) -> None:
+def main(out: Path, runs: int, jobs: int, small: bool) -> None:
     answers, expert = real_log("logic-muse"), ktkit.read_expert(data_folder() / "experts" / "logic-muse.bif")
     tasks = [(label, size, run) for run in range(runs) for label in ENTRANTS for size in SIZES]
     tasks = [(label, size, run) for label, size, run in tasks if size is None or not label.startswith("weights")]
+    if small:
+        tasks = [(label, size, run) for label, size, run in tasks if label in SMALL and size in (25, None) and not run]
     kept, code = Memory(out / "kept", verbose=0).cache(held_out), run_key("dkt-bn", answers)
     tables = Parallel(jobs)(
         delayed(kept)(answers, expert, ENTRANTS[label], size, run, code) for label, size, run in tasks
@@ -78,7 +81,7 @@ def main(out: Path, runs: int, jobs: int) -> None:
     )
 
     def show(name: str, table: pd.DataFrame) -> None:
-        table.to_csv(out / f"{name}.csv")
+        table.to_csv(out / f"{name}.csv", float_format="%.4g")
         print(f"\n{name}\n{table.round(3).to_string()}")
 
     rates = answers.groupby(answers["skills"].list[0].rename("skill"))["correct"].agg(["size", "mean", "std"])
@@ -102,7 +105,8 @@ def main(out: Path, runs: int, jobs: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("out", type=Path)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--small", action="store_true", help="One split, and the paper's models alone.")
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--jobs", type=int, default=-1)
     main(**vars(parser.parse_args()))

@@ -1,7 +1,4 @@
-"""Scorers of texts on ASAP-SAS. Prints the tables of docs/texts.md.
-
-Usage: python recipes/verbatim.py paper|default|french [--prompt 2|6] [--labels N] [--jobs N]
-"""
+"""Scorers of texts on ASAP-SAS. Prints the tables of docs/texts.md."""
 
 import argparse
 import time
@@ -20,6 +17,7 @@ from ktkit.verbatim.scorer import Design
 from ktkit.verbatim.texts import Labelled
 
 LEVELS = list("0123")
+SMALL = ("hybrid, no encoder", "expert-only", "cnn-expert-att")
 BALANCED = {f"cnn-expert-att, {way}": ("cnn-expert-att", {"balance": way}) for way in ("weights", "oversample")}
 
 
@@ -41,12 +39,16 @@ def show(label: str, scored: pd.DataFrame) -> dict:
     return found
 
 
-def paper(prompt: str, labels: list[int], jobs: int) -> None:
-    for label, (name, settings) in ({name: (name, {}) for name in SYSTEMS if name != "hybrid"} | BALANCED).items():
-        scorer = ktkit.train_scorer(read(f"{prompt}-train"), rubric=rubric_of(prompt), model=name, settings=settings)
-        show(f"prompt {prompt}, {label}", scorer.score(read(f"{prompt}-test")))
-    scorer = ktkit.train_scorer(read(f"{prompt}-train"), rubric=rubric_of(prompt), encoder="")
-    show(f"prompt {prompt}, hybrid with no encoder", scorer.score(read(f"{prompt}-test")))
+def paper(prompts: list[str], jobs: int, small: bool) -> pd.DataFrame:
+    entrants = {"hybrid, no encoder": {"encoder": ""}} | {name: {"model": name} for name in SYSTEMS}
+    entrants |= {label: {"model": name, "settings": settings} for label, (name, settings) in BALANCED.items()}
+    rows: dict[str, dict[str, float]] = {label: {} for label in (SMALL if small else entrants)}
+    for prompt in prompts:
+        for label, row in rows.items():
+            scorer = ktkit.train_scorer(read(f"{prompt}-train"), rubric=rubric_of(prompt), jobs=jobs, **entrants[label])
+            found = show(f"prompt {prompt}, {label}", scorer.score(read(f"{prompt}-test")))["model"]
+            row |= {f"prompt {prompt}: {name}": found[name] for name in ("qwk", "accuracy", "weighted_f1")}
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("scorer")
 
 
 def default(prompt: str, labels: list[int], jobs: int) -> None:
@@ -76,7 +78,7 @@ def default(prompt: str, labels: list[int], jobs: int) -> None:
         show(f"{label}, no rubric", replace(scorer, system=plain).score(test))
 
 
-def french(prompt: str, labels: list[int], jobs: int) -> None:
+def french(jobs: int) -> None:
     table, rubric = read("2-french"), rubric_of("2-french")
     show("French, rubric alone", ktkit.train_scorer(rubric=rubric).score(table))
     show("French, no encoder, no rubric", ktkit.cross_validate_texts(table, encoder="", folds=3))
@@ -86,10 +88,18 @@ def french(prompt: str, labels: list[int], jobs: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["paper", "default", "french"])
+    parser.add_argument("parts", nargs="*", default=["paper", "default", "french"], help="Of paper, default, french.")
+    parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--prompt", action="append")
     parser.add_argument("--labels", action="append", type=int)
+    parser.add_argument("--small", action="store_true", help="In `paper`, one prompt and three scorers.")
     parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()
-    for prompt in ["2"] if options.part == "french" else options.prompt or ["2", "6"]:
-        globals()[options.part](prompt, options.labels or [10_000, 200, 50], options.jobs)
+    prompts = options.prompt or (["2"] if options.small else ["2", "6"])
+    if "paper" in options.parts:
+        options.out.mkdir(parents=True, exist_ok=True)
+        paper(prompts, options.jobs, options.small).to_csv(options.out / "table-5.csv", float_format="%.3f")
+    for prompt in prompts if "default" in options.parts else []:
+        default(prompt, options.labels or [10_000, 200, 50], options.jobs)
+    if "french" in options.parts:
+        french(options.jobs)

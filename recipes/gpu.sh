@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# On a machine with a CUDA GPU: parity with the CPU, and then speed beside the peers on the same card.
+set -euo pipefail
+EXTRAS='[dev]'
+source "$(dirname "$0")/environment.sh"
+cd "$root"
+
+python -c 'import torch; print(torch.cuda.get_device_name())'
+step pytest --capture=no tests/test_gpu.py
+recipes/speed.sh lpkt lpkt-265 tlpkt-pinn dkvmn akt dkt --device cuda "$@"
