@@ -26,7 +26,7 @@ SMALL_STUDENTS, SMALL_ANSWERS, SMALL_EPOCHS = 200, 150, 2
 def read(options: argparse.Namespace) -> tuple[pd.DataFrame, str | None]:
     """The answers, and which of the paper's data sets they are, if either."""
     if options.data == "simulated":
-        return ktkit.simulate(students=1000).answers, None
+        return ktkit.simulate().answers, None
     time_is = "shown" if "assist2017-timed" in Path(options.data).name else options.time_is
     answers = ktkit.preprocess(options.data, time_is=time_is)
     known_as = f"{ktkit.provenance_of(answers).summary.get('format')} {Path(options.data).name}"
@@ -53,7 +53,7 @@ def main(options: argparse.Namespace) -> None:
 
     vocabulary = Vocabulary.of(answers)
     sizes = [answers["student"].nunique(), len(vocabulary.skills), len(vocabulary.items)]
-    columns = {"ours": sizes, "published": PUBLISHED_SIZES.get(paper)}
+    columns = {"ours": sizes, "published": PUBLISHED_SIZES.get(paper, "")}
     show("table-1", pd.DataFrame(columns, pd.Index(["students", "skills", "items"], name="count")))
 
     variants = variants_of(MODEL, settings | {"graph_method": "intensity"})

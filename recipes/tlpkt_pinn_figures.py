@@ -64,7 +64,7 @@ def logistic_growth(held_out: HeldOut, share: float) -> Figure:
     axes.plot(means["tlpkt"], color=BLUE, label="the network with no physics loss")
     fitted = curve_fit(curve, means.index, means["correct"])[0]
     axes.plot(means.index, curve(means.index, *fitted), "--", color=ORANGE, label="the best logistic curve")
-    axes.legend()
+    figure.legend(ncols=2, loc="outside lower center")
     return figure
 
 
@@ -73,7 +73,7 @@ def squared_errors(held_out: HeldOut, share: float) -> Figure:
     figure, axes = stage_plot(share, "Mean squared error")
     axes.plot(errors["tlpkt"], color=BLUE, label=f"no physics loss: {errors['tlpkt'].mean():.4f}")
     axes.plot(errors["tlpkt-pinn"], "--", color=ORANGE, label=f"with it: {errors['tlpkt-pinn'].mean():.4f}")
-    axes.legend()
+    figure.legend(ncols=2, loc="outside lower center")
     return figure
 
 

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ktkit.artifacts.hashing import hash_bytes
 from ktkit.errors import UsageError
 from ktkit.evaluation.splits import POOLED, Split
 from ktkit.experts.base import Expert
@@ -139,18 +138,37 @@ class CrossValidation:
         # Variants of a model share each split's graph and abilities.
         if needed := list(dict.fromkeys(key for task in waiting for key in self._needs(task))):
             self._inputs |= self.workers.map(partial(_fit_input, self.answers, self.run), needed)
+        alike: dict[object, list[Task]] = {}
+        for task in waiting:
+            alike.setdefault(self._fit_key(task), []).append(task)
         workers = replace(self.workers, jobs=1) if all(map(self._is_quick, waiting)) else self.workers
         with track("Cross-validating", len(waiting)) as advance:
-            for job, result in workers.map(fit, [self._job(task, n) for n, task in enumerate(waiting)]):
-                seconds = result.train_seconds + sum(self._inputs[key][1] for key in self._needs(job.task))
-                results[job.task] = result = FoldResult(result.probability, np.array(seconds))
-                if kept := self._kept(job.task):
-                    kept.save(result._asdict())
+            for job, result in workers.map(fit, [self._job(first, n) for n, (first, *_) in enumerate(alike.values())]):
+                for task in alike[self._fit_key(job.task)]:
+                    results[task] = self._finish(task, result)
+                    advance(1)
                 if job.checkpoint:
                     Checkpoint(job.checkpoint).discard()
-                log.info("%s, %s: trained in %.0f s", *job.task, seconds)
-                advance(1)
         return results
+
+    def _finish(self, task: Task, fitted: FoldResult) -> FoldResult:
+        seconds = fitted.train_seconds + sum(self._inputs[key][1] for key in self._needs(task))
+        result = FoldResult(fitted.probability, np.array(seconds))
+        if kept := self._kept(task):
+            kept.save(result._asdict())
+        log.info("%s, %s: trained in %.0f s", *task, seconds)
+        return result
+
+    def _fit_key(self, task: Task) -> object:
+        """The same for tasks that one fit can serve. Most real logs yield no edge, which makes several variants one."""
+        variant, graph = self.variants[task.label], self._inputs_of(task).get("graph")
+        settings = (
+            variant.resolve() if graph is not None and graph["significant"].any() else variant.resolve().edgeless()
+        )
+        return variant.model, settings.model_dump_json(), task.split
+
+    def _inputs_of(self, task: Task) -> dict[str, pd.DataFrame | None]:
+        return {key[0].need: self._inputs[key][0] for key in self._needs(task)}
 
     def _is_quick(self, task: Task) -> bool:
         """Whether it is done sooner than a worker starts."""
@@ -167,10 +185,10 @@ class CrossValidation:
             task,
             variant,
             number,
-            inputs={key[0].need: self._inputs[key][0] for key in self._needs(task)},
+            inputs=self._inputs_of(task),
             expert=self.expert if self.takes_expert(task.label) else None,
             code=own_code(variant.model) if is_remote else None,
-            checkpoint=kept.path.with_suffix(f".{hash_bytes(task.label.encode())[:8]}.checkpoint") if kept else None,
+            checkpoint=kept.path.with_suffix(".checkpoint") if kept else None,
         )
 
     def _kept(self, task: Task) -> Checkpoint | None:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,10 @@ class ModelSettings(Settings):
     def mining_method(self) -> str:
         """How a graph is mined for it, when it needs one and is given none."""
         return "mastery"
+
+    def edgeless(self) -> Self:
+        """The plainest settings that give the same model when the graph has no edge."""
+        return self
 
 
 class Ablation(NamedTuple):

@@ -1,7 +1,7 @@
 """TLPKT-PINN: LPKT with a causal read-out (Eq. 12), a physics loss (Eq. 25) and an ability loss (Eq. 26)."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -41,6 +41,9 @@ class TlpktPinnSettings(LpktSettings):
 
     def mining_method(self) -> str:
         return self.graph_method
+
+    def edgeless(self) -> Self:
+        return self.model_copy(update={"use_graph": False, "shuffle_graph": False, "graph_method": "mastery"})
 
 
 def logistic_residual(curve: Callable[[Tensor], Tensor], time: Tensor, growth: Tensor | float) -> Tensor:
