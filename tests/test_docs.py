@@ -1,0 +1,48 @@
+"""The commands and programs that the manual shows, and its links."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import ktkit
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md"])
+def test_the_commands_of_a_page_run_in_order(run, answers, page):
+    ktkit.write_table(answers.drop(columns=["position", "fold"]), "log.csv")
+    lines = [line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("ktkit ")]
+    assert len(lines) >= 3
+    for line in lines:
+        run(*shlex.split(line, comments=True)[1:])
+    assert "Mastery over time" in Path("report.html").read_text("utf-8")
+
+
+def test_the_example_log_is_read(run):
+    Path("log.csv").write_text(next(block for block in blocks("docs/getting-started.md", "text") if "student," in block))
+    assert ktkit.preprocess("log.csv")["skills"].list.len().tolist() == [1, 2]
+
+
+def test_the_programs_of_the_api_page_run(run, answers):
+    ktkit.write_table(answers.drop(columns=["position", "fold"]), "log.csv")
+    exec("\n".join(blocks("docs/api.md", "python")), {})
+    assert Path("guidance.csv").stat().st_size
+    assert "Model comparison" in Path("report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
