@@ -102,7 +102,8 @@ def _values(histories: Histories, records: np.ndarray) -> np.ndarray:
         chance = expit(design @ weights)
         curvature = (design.T * (chance * (1 - chance))) @ design + RIDGE * np.eye(len(weights))
         weights += np.linalg.solve(curvature, design.T @ (histories.outcome[sample] - chance) - RIDGE * weights)
-    foretold = expit(records @ weights[:-1].astype(np.float32) + weights[-1])
+    # A plain product would first copy all the records in a wider type.
+    foretold = expit(np.einsum("sf,f->s", records, weights[:-1].astype(np.float32)) + weights[-1])
     log_duration = np.log1p(np.nan_to_num(histories.duration).clip(0))
     return np.column_stack([labelled, labelled * histories.outcome, labelled * foretold, timed, log_duration])
 
