@@ -27,7 +27,9 @@ def test_the_commands_of_a_page_run_in_order(run, answers, page):
 
 
 def test_the_example_log_is_read(run):
-    Path("log.csv").write_text(next(block for block in blocks("docs/getting-started.md", "text") if "student," in block))
+    Path("log.csv").write_text(
+        next(block for block in blocks("docs/getting-started.md", "text") if "student," in block)
+    )
     assert ktkit.preprocess("log.csv")["skills"].list.len().tolist() == [1, 2]
 
 

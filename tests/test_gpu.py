@@ -1,20 +1,13 @@
 """Parity of CUDA with the CPU. `recipes/gpu.sh` runs these, and prints each gap."""
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 
 import ktkit
-from ktkit.causality.point_process import IntensitySettings, PointProcess
-from ktkit.data.batches import shuffled_windows
-from ktkit.data.histories import Histories
-from ktkit.data.vocabulary import Vocabulary
 from ktkit.fitting import loop, replay
-from ktkit.fitting.run import Run
-from ktkit.models.base import Inputs
-from ktkit.models.registry import model_type
-from tests.models import NEURAL, course_network, probabilities, train_small
+from tests.models import NEURAL, probabilities, train_small
+from tests.parity import model_gradients, process_gradients
 from tests.texts import marked_texts, tiny_encoder
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -27,41 +20,13 @@ def assert_gap(name, one, other, tolerance):
     assert gap < tolerance
 
 
-def gradients_in_turn(network, loss, histories):
-    """Of many batches with the weights moved in between, so that graphs are recorded and then given new values."""
-    found = []
-    for windows in shuffled_windows(histories, 60, 8, np.random.default_rng(0)) * 2:
-        network.zero_grad()
-        (loss(windows) / len(windows)).backward()
-        for weight in (weight for weight in network.parameters() if weight.grad is not None):
-            found.append(weight.grad.flatten().cpu())
-            weight.data.sub_(weight.grad, alpha=0.1)
-    return torch.cat(found)
-
-
 @pytest.mark.parametrize("name", [name for name in NEURAL if name != "ktnet"])
-def test_gradients(answers, name, monkeypatch):
-    monkeypatch.setattr(torch, "rand_like", lambda like: torch.full_like(like, 0.3))
-    vocabulary, kind, found = Vocabulary.of(answers), model_type(name), []
-    histories, skills = Histories.of(answers, vocabulary), vocabulary.skills
-    graph = pd.DataFrame({"source": skills[:2], "target": skills[2:4], "strength": 1.0, "significant": True})
-    inputs = Inputs(graph, pd.DataFrame({"student": histories.students, "ability": 0.6}), course_network())
-    plain = {"dropout": 0, "item_dropout": 0, "bfloat16": False}
-    settings = kind.settings_type(**{key: plain[key] for key in plain if key in kind.settings_type.model_fields})
-    for device in DEVICES:
-        model = kind(settings, vocabulary, Run(device=device))
-        found.append(gradients_in_turn(model.network.double().train(), model.total_loss(histories, inputs), histories))
-    assert_gap(f"{name} gradients", *found, 1e-8)
+def test_gradients(answers, name):
+    assert_gap(f"{name} gradients", *(model_gradients(answers, name, device) for device in DEVICES), 1e-8)
 
 
 def test_gradients_of_the_point_process(answers):
-    vocabulary, found = Vocabulary.of(answers), []
-    for device in DEVICES:
-        torch.manual_seed(0)
-        process = PointProcess(vocabulary.skill_codes, IntensitySettings()).double().to(device)
-        histories = Histories.of(answers, vocabulary)
-        found.append(gradients_in_turn(process, lambda w, process=process: process(w.batch()).loss(), histories))
-    assert_gap("point process gradients", *found, 1e-8)
+    assert_gap("point process gradients", *(process_gradients(answers, device) for device in DEVICES), 1e-8)
 
 
 @pytest.mark.parametrize("name", NEURAL)

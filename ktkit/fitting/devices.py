@@ -1,7 +1,7 @@
 """Where torch runs, and with which random state."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 import torch
@@ -38,6 +38,10 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 def fast_products(device: torch.device, wanted: bool = True) -> AbstractContextManager[object]:
     """Multiply in bfloat16 for a block, where that is fast."""
     return torch.autocast("cpu", enabled=wanted and has_fast_bfloat16(device))
+
+
+def full_precision(device: torch.device) -> AbstractContextManager[object]:
+    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if device.type == "cuda" else nullcontext()
 
 
 def product_type(weight: Tensor) -> torch.dtype:

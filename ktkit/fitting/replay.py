@@ -60,11 +60,10 @@ class _Recording:
         ]
         self.learned = [number for number, part in enumerate(inputs) if part.requires_grad]
         self.forward, self.backward = torch.cuda.CUDAGraph(), torch.cuda.CUDAGraph()
-        storages: dict[int, Tensor] = {}
+        storages: dict[int, torch.UntypedStorage] = {}
 
         def keep(saved: Tensor) -> Tensor:
-            storage = saved.untyped_storage()
-            storages[storage.data_ptr()] = saved.new_empty(0, dtype=torch.uint8).set_(storage)
+            storages[saved.untyped_storage().data_ptr()] = saved.untyped_storage()
             return saved.detach()
 
         def gradients(outputs: Sequence[Tensor], d_outputs: Sequence[Tensor]) -> tuple[Tensor, ...]:
@@ -81,7 +80,8 @@ class _Recording:
             if self.learned:
                 with _recorded(self.backward):
                     self.d_inputs = gradients(outputs, self.d_outputs)
-        self.outputs, self.saved = [part.detach() for part in outputs], list(storages.values())
+        self.outputs = [part.detach() for part in outputs]
+        self.saved = [tensors[0].new_empty(0, dtype=torch.uint8).set_(storage) for storage in storages.values()]
 
 
 class _Replay(torch.autograd.Function):

@@ -13,7 +13,15 @@ from torch import Tensor, nn
 from ktkit.data.batches import Batch, Windows, shuffled_windows
 from ktkit.data.histories import BLANK, Histories
 from ktkit.data.vocabulary import Vocabulary
-from ktkit.fitting.devices import choose_device, fast_products, seeded, spread_over_gpus, threads, to_device
+from ktkit.fitting.devices import (
+    choose_device,
+    fast_products,
+    full_precision,
+    seeded,
+    spread_over_gpus,
+    threads,
+    to_device,
+)
 from ktkit.fitting.loop import TrainingSettings, fit_network
 from ktkit.fitting.run import Run
 from ktkit.models.base import Inputs, Model, ModelSettings, State
@@ -68,7 +76,8 @@ class TorchModel(Model[S]):
 
     @contextmanager
     def inferring(self) -> Iterator[None]:
-        with torch.inference_mode(), threads(self.run.jobs):
+        # By default cuDNN rounds products to TF32, and a prediction would depend on the device.
+        with torch.inference_mode(), threads(self.run.jobs), full_precision(self.device):
             yield
 
     def arrays(self) -> dict[str, np.ndarray]:
