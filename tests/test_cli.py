@@ -11,6 +11,8 @@ from tests.models import train_small
 
 KTKIT = [sys.executable, "-m", "ktkit"]
 
+RUBRIC = Path(__file__).parents[1] / "recipes/rubrics/asap-6.toml"
+
 
 @pytest.fixture(scope="module")
 def files(answers, tmp_path_factory):
@@ -68,6 +70,9 @@ def test_a_pipe_of_two_commands(answers, tmp_path):
         (["train", "--help"], {"numpy", "pandas", "torch"}),
         (["mine-causality", "data.parquet", "-o", "-"], {"torch"}),
         (["estimate-ability", "data.parquet", "-o", "-"], {"torch"}),
+        (["evaluate", "data.parquet", "--model", "bkt", "--model", "irt", "--cache=", "-o", "-"], {"torch"}),
+        (["train", "data.parquet", "--model", "best-lr", "-o", "-"], {"torch"}),
+        (["score-verbatim", "data.parquet", "--text=item", "--rubric", RUBRIC, "--encoder=", "-o", "-"], {"torch"}),
     ],
 )
 def test_a_command_imports_only_what_it_needs(files, arguments, unused):

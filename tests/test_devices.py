@@ -10,7 +10,6 @@ import ktkit
 from ktkit.causality import intensity
 from ktkit.fitting import devices, loop
 from ktkit.models import neural
-from ktkit.verbatim import base
 from tests.models import NEURAL, train_small
 from tests.texts import marked_texts
 
@@ -53,7 +52,7 @@ def on_meta(monkeypatch):
     progress = loop.track
     monkeypatch.setattr(loop, "track", begin)
     monkeypatch.setattr(loop.Training, "update", update)
-    for module in (neural, intensity, base):
+    for module in (neural, intensity, devices):
         monkeypatch.setattr(module, "choose_device", lambda name: torch.device("meta"))
     return run
 

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -47,7 +48,6 @@ def score_verbatim(
     quiet: Quiet = False,
 ) -> None:
     """Score free-text answers from a rubric, from labelled texts, or from both."""
-
     from ktkit.artifacts.provenance import provenance_of
     from ktkit.artifacts.sheets import plain_name
     from ktkit.artifacts.tables import write_table
@@ -57,6 +57,8 @@ def score_verbatim(
     from ktkit.verbatim.speech import read_spoken
     from ktkit.verbatim.texts import column_of, texts_of
 
+    # Or the library behind Word Mover's Distance imports torch, which a rubric alone has no use for.
+    os.environ.setdefault("POT_BACKEND_DISABLE_PYTORCH", "1")
     with open_terminal(as_json, quiet) as terminal:
         saved = model if model and model not in SYSTEMS and (Path(model).suffix or Path(model).exists()) else None
         if saved and (train or rubric or levels or language or cross_validate or assignments or config):
@@ -64,10 +66,7 @@ def score_verbatim(
         output = terminal.plan(
             "levels", DEFAULT_OUTPUT, output, [texts, None if train == texts else train, rubric, saved, config], [save]
         )
-        run: dict[str, Any] = {
-            "device": device,
-            "jobs": jobs_or_cores(jobs, MOST_THREADS_BY_DEFAULT),
-        }
+        run: dict[str, Any] = {"device": device, "jobs": jobs_or_cores(jobs, MOST_THREADS_BY_DEFAULT)}
         scorer = load_scorer(saved, encoder=encoder, **run) if saved else None
         levels_of = read_rubric(rubric) if rubric else None
         language = scorer.design.language if scorer else language or (levels_of.language if levels_of else None)

@@ -11,6 +11,7 @@ from ktkit.data.histories import BLANK, Histories
 from ktkit.data.vocabulary import NO_SKILL, UNKNOWN
 
 PADDING = -1
+SHORT_HISTORY, MOST_GROWTH = 64, 4
 MEASURES = ("duration", "hints", "attempts", "gap", "wait", "expert")
 
 
@@ -111,10 +112,14 @@ def shuffled_windows(
     ]
 
 
-def cohorts(histories: Histories, size: int) -> list[np.ndarray]:
-    """Students in groups of at most `size`, longest history first."""
-    order = np.argsort(-histories.lengths, kind="stable")
-    return [order[start : start + size] for start in range(0, len(order), size)]
+def cohorts(histories: Histories, size: int) -> Iterator[np.ndarray]:
+    """Students in groups of `size`, longest history first. Short histories go in larger groups, to fill a batch."""
+    lengths = histories.lengths
+    order = np.argsort(-lengths, kind="stable")
+    while len(order):
+        count = size * int(np.clip(SHORT_HISTORY // lengths[order[0]], 1, MOST_GROWTH))
+        yield order[:count]
+        order = order[count:]
 
 
 def consecutive_windows(histories: Histories, cohort: np.ndarray, window: int) -> Iterator[Windows]:

@@ -24,6 +24,7 @@ from ktkit.fitting.devices import (
 )
 from ktkit.fitting.loop import TrainingSettings, fit_network
 from ktkit.fitting.run import Run
+from ktkit.fitting.weights import load_weights, to_arrays, weights_of
 from ktkit.models.base import Inputs, Model, ModelSettings, State
 from ktkit.models.tracing import predict_steps
 
@@ -81,13 +82,10 @@ class TorchModel(Model[S]):
             yield
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return _to_arrays(self.network.state_dict())
+        return weights_of(self.network)
 
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
-        try:
-            self.network.load_state_dict(self.to_tensors(arrays))
-        except RuntimeError as error:
-            raise ValueError(error) from None
+        load_weights(self.network, arrays)
 
     def to_tensors(self, arrays: dict[str, np.ndarray]) -> TensorState:
         return {name: to_device(array, self.device) for name, array in arrays.items()}
@@ -145,13 +143,9 @@ class NeuralModel(TorchModel[S], Generic[S, N]):
             )
 
     def start(self, students: int) -> State:
-        return _to_arrays(self.network.start(students))
+        return to_arrays(self.network.start(students))
 
     def predict(self, batch: Batch, state: State) -> tuple[np.ndarray, State]:
         with self.inferring():
             probabilities, after = self.network(batch, self.to_tensors(state))
-        return probabilities.cpu().numpy(), _to_arrays(after)
-
-
-def _to_arrays(tensors: TensorState) -> dict[str, np.ndarray]:
-    return {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}
+        return probabilities.cpu().numpy(), to_arrays(after)

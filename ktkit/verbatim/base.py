@@ -4,12 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 import numpy as np
-import torch
 
-from ktkit.fitting.devices import choose_device
 from ktkit.fitting.run import Run
 from ktkit.settings import Settings
 from ktkit.verbatim.encoder import Encoder
@@ -17,6 +15,9 @@ from ktkit.verbatim.expert import RubricExpert
 from ktkit.verbatim.rubric import Rubric
 from ktkit.verbatim.texts import Labelled
 from ktkit.verbatim.words import Language
+
+if TYPE_CHECKING:
+    import torch
 
 Arrays = dict[str, np.ndarray]
 
@@ -36,7 +37,9 @@ class Task:
         return RubricExpert(self.rubric, self.language, self.encoder) if self.rubric else None
 
     @cached_property
-    def device(self) -> torch.device:
+    def device(self) -> "torch.device":
+        from ktkit.fitting.devices import choose_device  # a rubric alone needs no torch
+
         return choose_device(self.run.device)
 
 
@@ -76,11 +79,3 @@ def nest(prefix: str, arrays: Arrays) -> Arrays:
 
 def unnest(prefix: str, arrays: Arrays) -> Arrays:
     return {name.partition("/")[2]: array for name, array in arrays.items() if name.startswith(f"{prefix}/")}
-
-
-def weights_of(network: torch.nn.Module) -> Arrays:
-    return {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
-
-
-def load_weights(network: torch.nn.Module, arrays: Arrays) -> None:
-    network.load_state_dict({name: torch.as_tensor(array) for name, array in arrays.items()})

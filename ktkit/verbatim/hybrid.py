@@ -12,11 +12,12 @@ from torch import Tensor
 
 from ktkit.fitting.devices import seeded, threads
 from ktkit.fitting.loop import MIN_UPDATES_PER_EPOCH, TrainingSettings
-from ktkit.verbatim.base import Arrays, System, Task, load_weights, nest, unnest, weights_of
-from ktkit.verbatim.encoder import TunedEncoder
+from ktkit.fitting.weights import load_weights, weights_of
+from ktkit.verbatim.base import Arrays, System, Task, nest, unnest
 from ktkit.verbatim.ngrams import NGrams
 from ktkit.verbatim.ordinal import OrdinalHead
 from ktkit.verbatim.texts import Labelled
+from ktkit.verbatim.tuned import TunedEncoder
 
 FOLDS, FINAL_EPOCHS = 5, 2
 

@@ -16,9 +16,10 @@ from ktkit.artifacts.arrays import pack_text
 from ktkit.experts.attention import ExpertAttention
 from ktkit.fitting.devices import seeded, threads, to_device
 from ktkit.fitting.loop import TrainingSettings, fit_network
-from ktkit.verbatim.base import Arrays, System, load_weights, nest, unnest, weights_of
-from ktkit.verbatim.encoder import shuffled_texts
+from ktkit.fitting.weights import load_weights, weights_of
+from ktkit.verbatim.base import Arrays, System, nest, unnest
 from ktkit.verbatim.texts import Labelled
+from ktkit.verbatim.tuned import shuffled_texts
 
 PADDING, RARE = 0, 1
 MAX_WORDS, BATCH_AT_SCORING = 400, 128

@@ -4,12 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from scipy.signal import resample_poly
 
 from ktkit.artifacts.files import PathLike
 from ktkit.artifacts.sheets import plain_name
 from ktkit.errors import InputError, import_extra
-from ktkit.fitting.devices import choose_device, threads
 from ktkit.progress import track
 from ktkit.verbatim.texts import column_of, read_texts
 
@@ -41,6 +39,11 @@ def read_spoken(path: PathLike, text: str, audio: str | None, columns: list[str]
 
 
 def transcribe(paths: list[Path], language: str | None, model: str, device: str = "auto", jobs: int = 1) -> list[str]:
+    # Typed texts pass through this module too, and need neither.
+    from scipy.signal import resample_poly
+
+    from ktkit.fitting.devices import choose_device, threads
+
     soundfile, transformers = (import_extra(name, "speech", "Transcribing") for name in ("soundfile", "transformers"))
     try:
         if too_long := [path for path in paths if soundfile.info(path).duration > MAX_SECONDS]:

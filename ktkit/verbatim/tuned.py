@@ -1,0 +1,86 @@
+"""A copy of a pretrained encoder that is fine-tuned to tell levels."""
+
+import copy
+import re
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from joblib import Parallel, delayed
+from torch import Tensor, nn
+
+from ktkit.fitting.devices import fast_products, has_fast_bfloat16, threads, to_device
+from ktkit.fitting.loop import TrainingSettings, fit_network
+from ktkit.progress import track
+from ktkit.verbatim.encoder import Encoder
+
+TUNED_LAYERS = 6
+
+
+class TunedEncoder(nn.Module):
+    """Gives a text's level as a number with mean 0 and spread 1."""
+
+    def __init__(self, encoder: Encoder, device: torch.device) -> None:
+        super().__init__()
+        self.model, self.device = copy.deepcopy(encoder.model), device
+        layers = {
+            name: int(found[1]) for name, _ in self.named_parameters() if (found := re.search(r"layers?\.(\d+)", name))
+        }
+        for name, weight in self.named_parameters():
+            weight.requires_grad = name in layers and layers[name] > max(layers.values()) - TUNED_LAYERS
+        for part in self.model.modules():
+            if isinstance(part, nn.Dropout):
+                part.p = 0  # On a CPU, drawing the masks would take a third of the time.
+        self.head = nn.Linear(self.model.config.hidden_size, 1)
+        self.to(device).eval()
+
+    def forward(self, tokens: Sequence[list[int]]) -> Tensor:
+        padded = nn.utils.rnn.pad_sequence(list(map(torch.tensor, tokens)), True, -1)
+        padded = to_device(padded.numpy(), self.device)
+        present = padded >= 0
+        states = self.model(input_ids=padded.clamp(min=0), attention_mask=present).last_hidden_state.float()
+        pooled = (states * present[..., None]).sum(dim=1) / present.sum(dim=1, keepdim=True)
+        return (pooled * self.head.weight.float()).sum(dim=-1) + self.head.bias
+
+    def tune(self, tokens: list[list[int]], targets: np.ndarray, settings: TrainingSettings, seed: int) -> None:
+        def loss(rows: np.ndarray) -> Tensor:
+            with fast_products(self.device):
+                scores = self([tokens[row] for row in rows])
+            return ((scores - to_device(targets[rows], self.device, torch.float32)) ** 2).sum()
+
+        shuffle = partial(shuffled_texts, np.array(list(map(len, tokens))), settings.batch_size)
+        fit_network(self, loss, None, shuffle, settings, seed, "Tuning the encoder")
+
+    def scores(self, tokens: list[list[int]], jobs: int) -> np.ndarray:
+        """One text at a time, so that no rounding depends on the others."""
+        network = copy.deepcopy(self).to(torch.bfloat16) if has_fast_bfloat16(self.device) else self
+
+        def score(own: list[int]) -> float:
+            with torch.inference_mode(), threads(1):
+                advance(1)
+                return network([own]).item()
+
+        with track("Encoding", len(tokens)) as advance, threads(1):
+            return np.array(Parallel(jobs, backend="threading")(map(delayed(score), tokens)))
+
+    def arrays(self) -> dict[str, Any]:
+        """The tuned weights alone, in half precision."""
+        return {
+            name: weight.detach().cpu().half().numpy()
+            for name, weight in self.named_parameters()
+            if weight.requires_grad
+        }
+
+    def restore(self, arrays: dict[str, np.ndarray]) -> None:
+        for name, weight in self.named_parameters():
+            if weight.requires_grad:
+                weight.data.copy_(torch.as_tensor(arrays[name]))
+
+
+def shuffled_texts(lengths: np.ndarray, batch_size: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """One pass, in batches of texts of roughly like length."""
+    order = np.argsort(lengths * rng.uniform(0.75, 1.33, len(lengths)))
+    batches = np.array_split(order, -(-len(order) // batch_size))
+    return [batches[number] for number in rng.permutation(len(batches))]
