@@ -15,3 +15,11 @@ for name in "$@"; do
     step ktkit preprocess "$logs/$name.csv.gz" --time-is "$time_is" -o "$out/$name.parquet" --quiet
     step ktkit evaluate "$out/$name.parquet" "${models[@]/#/--model=}" -o "$out/$name.csv" --comparison "$out/$name.md"
 done
+
+python - "$out" "$@" <<'END'
+import sys
+import pandas as pd
+out, *names = sys.argv[1:]
+means = pd.DataFrame({name: pd.read_csv(f"{out}/{name}.csv").groupby("model")["auc"].mean() for name in names})
+means.sort_values(names[-1], ascending=False).to_csv(f"{out}/auc.csv", float_format="%.4f")
+END

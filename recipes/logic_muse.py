@@ -81,7 +81,7 @@ def main(out: Path, runs: int, jobs: int, small: bool) -> None:
     )
 
     def show(name: str, table: pd.DataFrame) -> None:
-        table.to_csv(out / f"{name}.csv", float_format="%.4g")
+        table.to_csv(out / f"{name}.csv", float_format="%.6g")
         print(f"\n{name}\n{table.round(3).to_string()}")
 
     rates = answers.groupby(answers["skills"].list[0].rename("skill"))["correct"].agg(["size", "mean", "std"])

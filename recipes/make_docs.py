@@ -13,10 +13,12 @@ from typer.main import get_command
 
 from ktkit.cli import app
 from ktkit.evaluation.rendering import to_markdown
+from ktkit.models.registry import MODELS
 
 DOCS = Path(__file__).parents[1] / "docs"
 TABLE = re.compile(r"(<!-- table: (\S+) ?(\d)? -->\n).*?(<!-- end -->)", re.DOTALL)
 ACRONYMS = re.compile(r"\b(auc|rmse|qwk|f1|ece)\b")
+PROPER = {*MODELS, *pd.read_csv(DOCS / "results" / "auc.csv").columns[1:]}
 # Columns that are not scores, with their headings and formats.
 MEASURES = {
     "train": ("Training", ",.0f"),
@@ -43,7 +45,7 @@ def render(path: Path, digits: str | None) -> str:
     for name, column in table.items():
         words = ACRONYMS.sub(lambda found: found[0].upper(), name.replace("_", " "))
         usual = {"f": f".{digits or 4}f", "i": ","}.get(column.dtype.kind, "")
-        heading, style = MEASURES.get(name, (words[0].upper() + words[1:], usual))
+        heading, style = MEASURES.get(name, (words if name in PROPER or "," in name else words[0].upper() + words[1:], usual))
         if name.endswith("_low"):
             style = "+" * name.startswith("effect") + usual
             ends = table[[name, name.replace("_low", "_high")]].dropna().map(f"{{:{style}}}".format)
