@@ -45,7 +45,9 @@ def render(path: Path, digits: str | None) -> str:
     for name, column in table.items():
         words = ACRONYMS.sub(lambda found: found[0].upper(), name.replace("_", " "))
         usual = {"f": f".{digits or 4}f", "i": ","}.get(column.dtype.kind, "")
-        heading, style = MEASURES.get(name, (words if name in PROPER or "," in name else words[0].upper() + words[1:], usual))
+        heading, style = MEASURES.get(
+            name, (words if name in PROPER or "," in name else words[0].upper() + words[1:], usual)
+        )
         if name.endswith("_low"):
             style = "+" * name.startswith("effect") + usual
             ends = table[[name, name.replace("_low", "_high")]].dropna().map(f"{{:{style}}}".format)

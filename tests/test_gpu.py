@@ -14,6 +14,12 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 DEVICES = ("cpu", "cuda")
 
 
+@pytest.fixture(autouse=True, params=["0", "1"], ids=["plain", "graphs"])
+def uses_graphs(request, monkeypatch):
+    monkeypatch.setenv(replay.SWITCH, request.param)
+    return request.param == "1"
+
+
 def assert_gap(name, one, other, tolerance):
     gap = float(np.abs(np.asarray(one) - np.asarray(other)).max())
     print(f"\n{name}: largest gap {gap:.1e}", end=" ")
@@ -52,12 +58,12 @@ def test_a_model_trains_on_the_gpu_without_waiting_and_predicts_alike(answers, n
     assert_gap(f"{name} mastery", *(ktkit.predict_with_mastery(answers, one)[1]["mastery"] for one in loaded), 2e-5)
 
 
-def test_stretches_are_replayed(answers, monkeypatch):
+def test_stretches_are_replayed_on_request(answers, monkeypatch, uses_graphs):
     replays, replay_graph = [], torch.cuda.CUDAGraph.replay
     monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(1) or replay_graph(graph))
     replay._seen.cache_clear()
     train_small(answers, "lpkt")
-    assert len(replays) > 2 * loop.MIN_UPDATES_PER_EPOCH
+    assert len(replays) > 2 * loop.MIN_UPDATES_PER_EPOCH if uses_graphs else not replays
 
 
 def test_intensity_graphs(answers):

@@ -4,6 +4,7 @@ A loop is cut into stretches, and each shape of stretch is recorded as a CUDA gr
 the CPU does, and needs no compiler.
 """
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,14 +18,20 @@ from torch.nn import functional
 
 Stretch = Callable[..., tuple[Tensor, ...]]
 
+SWITCH = "KTKIT_CUDA_GRAPHS"
 MOST_SHAPES = 128
 # Recording costs about as much as this many plain runs, so a rare shape is not worth it.
 PLAIN_RUNS = 2
 
 
+def _is_replayed(tensor: Tensor) -> bool:
+    """Only on request, until this has passed `recipes/gpu.sh` on a real GPU."""
+    return tensor.is_cuda and os.environ.get(SWITCH) == "1"
+
+
 def stretches(sequence: Tensor, ticks: int) -> tuple[Tensor, ...]:
-    """Split along the first axis. On CUDA, zeros fill up the last stretch, so that it can share a graph."""
-    if sequence.is_cuda and (lacking := -len(sequence) % ticks):
+    """Split along the first axis. Zeros fill up the last stretch if it is replayed, so that it can share a graph."""
+    if _is_replayed(sequence) and (lacking := -len(sequence) % ticks):
         sequence = functional.pad(sequence, (0, 0) * (sequence.dim() - 1) + (0, lacking))
     return sequence.split(ticks)
 
@@ -34,7 +41,7 @@ def replayed(function: Stretch) -> Stretch:
 
     @wraps(function)
     def run(*tensors: Tensor, **flags: bool) -> tuple[Tensor, ...]:
-        if not tensors[0].is_cuda:
+        if not _is_replayed(tensors[0]):
             return function(*tensors, **flags)
         learns = torch.is_grad_enabled()
         shapes = tuple((part.shape, part.dtype, part.device, learns and part.requires_grad) for part in tensors)
