@@ -91,3 +91,11 @@ def test_mastery_is_the_prediction_for_an_unseen_item_of_the_skill(edges):
             q = torch.eye(VOCABULARY.skill_codes).double().clamp(min=network.settings.q_floor)
             expected = network.head(torch.cat([network.skills, q @ knowledge], dim=1)).sigmoid().mean(dim=1)
             torch.testing.assert_close(mastery[student], expected[1:])
+
+
+def test_padding_is_harmless_with_no_floor():
+    settings = LpktSettings(state_size=4, q_floor=0, normalise_read=True)
+    network = LpktNetwork(settings, VOCABULARY).eval()
+    probabilities, state = network(make_batch([2, 9], 1), network.start(2))
+    assert probabilities.isfinite().all()
+    assert state["rows"].isfinite().all()

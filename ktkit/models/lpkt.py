@@ -132,7 +132,8 @@ class LpktNetwork(Network):
         writes = np.where(layout.row_skill == NO_SKILL, floor, weights)
         reads = self.read_weights(layout, self.tensor(weights), everywhere, besides)
         if self.settings.normalise_read:
-            reads = reads / self.tensor(layout.totals(weights))
+            # With a floor of 0, padding reads nothing.
+            reads = reads / self.tensor(np.maximum(layout.totals(weights), 1e-9))
         sizes, rows, results = layout.rows_at.tolist(), rows.flatten(0, 1), []
         by_row = self.tensor(layout.row_source), self.tensor(layout.row_student), reads, self.tensor(writes)
         parts = *(part.split(sizes, dim=-1) for part in by_row), *(stretches(part, STRETCH) for part in by_step)

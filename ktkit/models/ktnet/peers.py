@@ -1,6 +1,7 @@
 """How other students did in the same situation, beside what their records foretold."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -48,28 +49,18 @@ class Peers:
     @classmethod
     def fit(cls, histories: Histories, vocabulary: Vocabulary) -> tuple[Self, np.ndarray]:
         """Also gives each step's features, none of which depends on its student's outcomes from that step on."""
-        group = histories.student % GROUPS
-        rates, own = Rates.of(histories, vocabulary), own_counts(histories, group)
+        group, rates = (histories.student % GROUPS).astype(np.int8), Rates.of(histories, vocabulary)
         features = np.empty((len(group), FEATURES), dtype=np.float16)
-        situations = np.empty((len(group), SITUATIONS), dtype=np.uint64)
-
-        def read(windows: Windows, state: State) -> tuple[Record, State]:
-            batch, leave_out = windows.batch(), own[windows.steps] * (windows.steps != PADDING)[..., None]
-            return read_record(batch, rates.expect(batch.item, batch.skills, leave_out), state)
-
-        for steps, real, record in over_histories(histories, read, start_record):
-            features[steps, :RECORD_FEATURES], situations[steps] = record.features[real], record.situations[real]
-
+        codes, keys = _read_records(histories, rates, group, features)
         values = _values(histories, features[:, :RECORD_FEATURES])
-        codes, keys = pd.factorize(situations.ravel(), sort=True)
-        codes = codes.reshape(situations.shape)
 
         def add_up(steps: np.ndarray) -> np.ndarray:
             met = codes[steps].ravel()
             return np.column_stack([np.bincount(met, value.repeat(SITUATIONS), len(keys)) for value in values[steps].T])
 
-        sums = add_up(np.arange(len(group)))
-        for steps in (np.flatnonzero(group == number) for number in range(GROUPS)):
+        groups = [np.flatnonzero(group == number) for number in range(GROUPS)]
+        sums = reduce(np.add, map(add_up, groups))
+        for steps in groups:
             others = (sums - add_up(steps)).astype(np.float32)[codes[steps]]
             features[steps, RECORD_FEATURES:] = _compare(others, features[steps, SKILL_LOGIT].astype(np.float32))
         return cls(rates, keys, sums.astype(np.float32)), features
@@ -79,6 +70,22 @@ class Peers:
         place = np.minimum(np.searchsorted(self.keys, record.situations), len(self.keys) - 1)
         sums = self.sums[place] * (self.keys[place] == record.situations)[..., None]
         return np.dstack([record.features, _compare(sums, record.features[..., SKILL_LOGIT])]), state
+
+
+def _read_records(
+    histories: Histories, rates: Rates, group: np.ndarray, features: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fill in each step's record. Returns its situations, as indices into their sorted keys, and those keys."""
+    own, situations = own_counts(histories, group.astype(int)), np.empty((len(group), SITUATIONS), dtype=np.uint64)
+
+    def read(windows: Windows, state: State) -> tuple[Record, State]:
+        batch, leave_out = windows.batch(), own[windows.steps] * (windows.steps != PADDING)[..., None]
+        return read_record(batch, rates.expect(batch.item, batch.skills, leave_out), state)
+
+    for steps, real, record in over_histories(histories, read, start_record):
+        features[steps, :RECORD_FEATURES], situations[steps] = record.features[real], record.situations[real]
+    codes, keys = pd.factorize(situations.ravel(), sort=True)
+    return codes.astype(np.int32).reshape(situations.shape), keys
 
 
 def without(features: np.ndarray, peers: bool, record: bool) -> np.ndarray:
@@ -105,7 +112,8 @@ def _values(histories: Histories, records: np.ndarray) -> np.ndarray:
     # A plain product would first copy all the records in a wider type.
     foretold = expit(np.einsum("sf,f->s", records, weights[:-1].astype(np.float32)) + weights[-1])
     log_duration = np.log1p(np.nan_to_num(histories.duration).clip(0))
-    return np.column_stack([labelled, labelled * histories.outcome, labelled * foretold, timed, log_duration])
+    columns = [labelled, labelled * histories.outcome, labelled * foretold, timed, log_duration]
+    return np.stack(columns, axis=1, dtype=np.float32)
 
 
 def _compare(sums: np.ndarray, skill_logit: np.ndarray) -> np.ndarray:
