@@ -27,9 +27,10 @@ MEASURES = {
     "train_ratio": ("Times faster", ".2f"),
     "predict_ratio": ("In prediction", ".1f"),
     "memory_ratio": ("Times smaller", ".1f"),
-    "train_seconds": ("Seconds a fold", ".0f"),
     "published_auc": ("Published AUC", ".3f"),
     "published_rmse": ("Published RMSE", ".3f"),
+    "seconds_ratio": ("Times faster", ".0f"),
+    "seconds": ("Seconds", ",.0f"),
     "effect": ("Effect", "+.4f"),
 }
 

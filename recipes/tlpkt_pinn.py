@@ -65,7 +65,7 @@ def main(options: argparse.Namespace) -> None:
     comparison = tabulate(held_out).comparison.set_index("model")
     published = pd.read_csv(Path(__file__).with_name("tlpkt-pinn-published.csv"), index_col="model")
     published = published.loc[published["data"] == paper, ["auc", "rmse"]].add_prefix("published_")
-    columns = ["auc", "auc_low", "auc_high", "rmse", "train_seconds"]
+    columns = ["auc", "auc_low", "auc_high", "rmse"]
     show("table-2", comparison.loc[COMPARED, columns].join(published))
     if options.table_2_only:
         return
