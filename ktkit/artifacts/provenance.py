@@ -11,6 +11,7 @@ from ktkit.errors import InputError
 
 FORMAT_VERSION = 1
 KEY = "ktkit"
+UNKNOWN_ORIGIN = "provenance unknown"
 
 # What each kind of file is called in messages, and the command that writes it.
 KINDS = {

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from ktkit.errors import InputError, UsageError
+from ktkit.serving.defaults import MASTERED_AT
 
 DEFAULT_CACHE = ".ktkit-folds"
 # Each worker holds a copy of the data.
@@ -33,6 +34,11 @@ Cache = Annotated[
 ]
 FoldJobs = Annotated[int | None, typer.Option(metavar="N", help="Folds side by side. Default: one a core, to 5.")]
 Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Send the work to this Dask scheduler.")]
+MasteredAt = Annotated[
+    float | None, typer.Option(metavar="X", help=f"The mastery at which a skill is mastered. Default: {MASTERED_AT}.")
+]
+TopSkills = Annotated[int, typer.Option(metavar="N", help="The most skills in each list of guidance.")]
+AnswerExpert = Annotated[str | None, typer.Option(metavar="FILE", help="An expert's probability for each answer.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as JSON.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Print only warnings and errors.")]
 

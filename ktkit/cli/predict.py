@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from ktkit.cli.options import Code, Data, Device, Jobs, Json, Quiet, output_option
+from ktkit.cli.options import AnswerExpert, Code, Data, Device, Jobs, Json, MasteredAt, Quiet, TopSkills, output_option
 from ktkit.cli.terminal import open_terminal
 from ktkit.errors import InputError, UsageError
 from ktkit.serving.defaults import MASTERED_AT, TOP_SKILLS
@@ -14,12 +14,6 @@ COUNTS = {
     "unseen_skill_answers": "answers with a skill that training did not see",
     "repeated_rows": "rows that the state had taken in already, which count once",
 }
-
-MasteredAt = Annotated[
-    float | None, typer.Option(metavar="X", help=f"The mastery at which a skill is mastered. Default: {MASTERED_AT}.")
-]
-TopSkills = Annotated[int, typer.Option(metavar="N", help="The most skills in each list of guidance.")]
-AnswerExpert = Annotated[str | None, typer.Option(metavar="FILE", help="An expert's probability for each answer.")]
 
 
 def predict(

@@ -3,8 +3,7 @@ from typing import Annotated
 
 import typer
 
-from ktkit.cli.options import Code, Device, Jobs, Json, Quiet, output_option
-from ktkit.cli.predict import AnswerExpert, MasteredAt, TopSkills
+from ktkit.cli.options import AnswerExpert, Code, Device, Jobs, Json, MasteredAt, Quiet, TopSkills, output_option
 from ktkit.cli.terminal import open_terminal
 from ktkit.errors import InputError, UsageError
 from ktkit.serving.defaults import TOP_SKILLS

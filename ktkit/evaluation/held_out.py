@@ -12,7 +12,7 @@ import pandas as pd
 from ktkit.artifacts.files import PathLike
 from ktkit.artifacts.fitted_on import fitted_rows
 from ktkit.artifacts.hashing import hash_bytes, hash_table
-from ktkit.artifacts.provenance import Provenance, provenance_of
+from ktkit.artifacts.provenance import UNKNOWN_ORIGIN, Provenance, provenance_of
 from ktkit.data.answers import check_answers
 from ktkit.data.folds import require_fold
 from ktkit.data.outside import match_predictions
@@ -33,7 +33,6 @@ log = logging.getLogger(__name__)
 
 Entrant = str | Variant | TrainedModel
 Entrants = Entrant | Sequence[Entrant] | Mapping[str, Entrant]
-UNKNOWN_ORIGIN = "provenance unknown"
 
 
 class Training(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ktkit.artifacts.hashing import hash_table
-from ktkit.artifacts.provenance import Provenance, stamp
+from ktkit.artifacts.provenance import Provenance, provenance_of, stamp
 from ktkit.data.answers import check_answers
 from ktkit.data.histories import OPTIONAL_INPUTS, SHOWN, Histories, optional_inputs
 from ktkit.data.vocabulary import UNKNOWN
@@ -31,7 +31,9 @@ def predict_with_mastery(answers: pd.DataFrame, model: TrainedModel) -> tuple[pd
     answers = check_answers(answers)
     followed = follow(answers, model)
     predictions = predictions_table(answers, model, followed.probabilities, {})
-    inputs = {"data": hash_table(answers)}
+    origin = provenance_of(predictions)
+    assert origin
+    inputs = {"data": origin.inputs["data"]}
     return predictions, mastery_table(followed.students, model, followed.mastery, followed.practice, inputs)
 
 

@@ -22,7 +22,6 @@ from ktkit.report.columns import KNOWN_COLUMNS, LAYOUTS, kind_by_columns, typed
 from ktkit.serving.grid import check_mastery
 
 Input: TypeAlias = PathLike | pd.DataFrame | TrainedModel
-UNKNOWN_ORIGIN = "provenance unknown"
 
 
 @dataclass(eq=False)

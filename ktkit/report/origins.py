@@ -3,7 +3,8 @@
 import json
 from typing import NamedTuple
 
-from ktkit.report.inputs import UNKNOWN_ORIGIN, Artifact
+from ktkit.artifacts.provenance import UNKNOWN_ORIGIN
+from ktkit.report.inputs import Artifact
 from ktkit.report.material import Material
 from ktkit.report.parts import Section, count
 

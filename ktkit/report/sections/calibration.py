@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from ktkit.artifacts.fitted_on import fitted_rows
+from ktkit.artifacts.provenance import UNKNOWN_ORIGIN
 from ktkit.evaluation.metrics import CALIBRATION_BINS, measure
 from ktkit.evaluation.splits import answer_numbers
 from ktkit.report.drawing import BLUE, HALF_WIDTH, MUTED, ORANGE, RULE, label, new_plot
-from ktkit.report.inputs import UNKNOWN_ORIGIN, Artifact
+from ktkit.report.inputs import Artifact
 from ktkit.report.material import Material
 from ktkit.report.parts import Plot, Section, Table, count
 from ktkit.report.sections.comparison import MEASURES

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import pandas as pd
 from matplotlib.axes import Axes
 
+from ktkit.artifacts.provenance import UNKNOWN_ORIGIN
 from ktkit.evaluation.rendering import as_text
 from ktkit.report.columns import typed
 from ktkit.report.drawing import BLUE, GREEN, MUTED, ORANGE, label, new_rows
-from ktkit.report.inputs import UNKNOWN_ORIGIN, Artifact
+from ktkit.report.inputs import Artifact
 from ktkit.report.material import Material
 from ktkit.report.parts import Plot, Section, Table, count
 

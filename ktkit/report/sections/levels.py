@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from ktkit.artifacts.provenance import UNKNOWN_ORIGIN
 from ktkit.data.cells import named_columns
 from ktkit.errors import InputError
 from ktkit.report.drawing import BLUE, HALF_WIDTH, INK, ORANGE, label, new_plot
-from ktkit.report.inputs import UNKNOWN_ORIGIN, Artifact
+from ktkit.report.inputs import Artifact
 from ktkit.report.material import Material
 from ktkit.report.parts import Plot, Section, Table, count
 from ktkit.verbatim.texts import NO_LEVEL, level_numbers, text_keys, texts_of
