@@ -67,6 +67,16 @@ def test_ktnet_learns_from_the_hints_of_earlier_answers():
     assert ktkit.evaluate(answers, train_small(answers, "ktnet", settings={"epochs": 4})).scores["auc"][0] > 0.9
 
 
+def test_ktnet_is_not_biased_on_a_new_item_when_all_known_ones_are_common():
+    answers = ktkit.simulate(students=300, skills=8, runs=15).answers
+    model = ktkit.train(answers, settings={"networks": 1})
+    known = answers.drop_duplicates("item").assign(
+        correct=None, student="new", fold=0, position=lambda t: range(len(t))
+    )
+    new = known.assign(item=known["item"] + " again")
+    assert probabilities(new, model).mean() == pytest.approx(probabilities(known, model).mean(), abs=0.02)
+
+
 @pytest.mark.parametrize("name", ["ktnet", "best-lr", "bkt"])
 def test_many_skills_and_a_very_long_history_take_bounded_memory(name):
     log = coin_flips(1000, 55)

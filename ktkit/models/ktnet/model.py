@@ -23,7 +23,6 @@ from ktkit.models.ktnet.network import KtnetNetwork, KtnetSettings, Steps
 from ktkit.models.ktnet.peers import DURATION, FEATURES, OFFSET, TYPICAL_LOG_DURATION, Peers, without
 from ktkit.models.ktnet.record import aftermath, start_record
 from ktkit.models.neural import TorchModel, cross_entropy
-from ktkit.models.rates import Rates
 
 # An item with fewer answers than this has no vector of its own.
 LEAST_ITEM_ANSWERS = 5
@@ -112,13 +111,11 @@ class Ktnet(TorchModel[KtnetSettings]):
         return expit(logits).mean(axis=1), after | {"memory": memory}
 
     def arrays(self) -> dict[str, np.ndarray]:
-        peers = vars(self.peers.rates) | {"keys": self.peers.keys, "sums": self.peers.sums}
-        return super().arrays() | peers | (self.adviser.arrays() if self.adviser else {})
+        return super().arrays() | self.peers.arrays() | (self.adviser.arrays() if self.adviser else {})
 
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
         self.adviser = Adviser.restore(arrays, self.vocabulary) if "expert" in arrays else None
-        rates = Rates(arrays.pop("item_counts"), arrays.pop("skill_rates"))
-        self.peers = Peers(rates, arrays.pop("keys"), arrays.pop("sums"))
+        self.peers = Peers.restore(arrays)
         with seeded(0, self.device):
             self.network = nn.ModuleList(self._build() for name in arrays if name.endswith(".skills"))
         super().restore(arrays)

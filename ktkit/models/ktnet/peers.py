@@ -28,6 +28,11 @@ FEATURES = RECORD_FEATURES + 3 * SITUATIONS + 2
 DURATION, OFFSET = -2, -1
 """The last two features: the usual log duration less TYPICAL_LOG_DURATION, and the usual log-odds."""
 TYPICAL_LOG_DURATION = 3
+EVIDENCE = slice(DURATION - SITUATIONS, DURATION)
+"""The features that say how many answers each situation rests on."""
+# Where every item is common, a network never meets little evidence, and its guess for a new item would be
+# arbitrary. So evidence is never shown as less than this quantile of that in training.
+LEAST_EVIDENCE = 0.01
 
 SUMS = 5
 ANSWERS, RIGHT, FORETOLD, TIMED, LOG_DURATION = range(SUMS)
@@ -45,6 +50,8 @@ class Peers:
     keys: np.ndarray
     """The situations met in training, sorted."""
     sums: np.ndarray
+    least_evidence: np.ndarray | None
+    """A file of format 1 need not have it."""
 
     @classmethod
     def fit(cls, histories: Histories, vocabulary: Vocabulary) -> tuple[Self, np.ndarray]:
@@ -63,13 +70,26 @@ class Peers:
         for steps in groups:
             others = (sums - add_up(steps)).astype(np.float32)[codes[steps]]
             features[steps, RECORD_FEATURES:] = _compare(others, features[steps, SKILL_LOGIT].astype(np.float32))
-        return cls(rates, keys, sums.astype(np.float32)), features
+        least_evidence = np.quantile(features[:, EVIDENCE], LEAST_EVIDENCE, axis=0, method="lower")
+        return cls(rates, keys, sums.astype(np.float32), least_evidence.astype(np.float32)), features
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return vars(self.rates) | {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
+
+    @classmethod
+    def restore(cls, arrays: dict[str, np.ndarray]) -> Self:
+        """Takes its own out of `arrays`."""
+        rates = Rates(arrays.pop("item_counts"), arrays.pop("skill_rates"))
+        return cls(rates, arrays.pop("keys"), arrays.pop("sums"), arrays.pop("least_evidence", None))
 
     def describe(self, batch: Batch, state: State) -> tuple[np.ndarray, State]:
         record, state = read_record(batch, self.rates.expect(batch.item, batch.skills), state)
         place = np.minimum(np.searchsorted(self.keys, record.situations), len(self.keys) - 1)
         sums = self.sums[place] * (self.keys[place] == record.situations)[..., None]
-        return np.dstack([record.features, _compare(sums, record.features[..., SKILL_LOGIT])]), state
+        compared = _compare(sums, record.features[..., SKILL_LOGIT])
+        if self.least_evidence is not None:
+            compared[..., EVIDENCE] = np.maximum(compared[..., EVIDENCE], self.least_evidence)
+        return np.dstack([record.features, compared]), state
 
 
 def _read_records(
