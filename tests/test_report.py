@@ -9,7 +9,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support, roc_auc_score
 
 import ktkit
 from ktkit.artifacts.files import read_source
@@ -19,7 +19,6 @@ from ktkit.models.prediction import histories_for
 from ktkit.report.drawing import label
 from ktkit.report.layout import PART_SKILLS, readable_parts
 from ktkit.report.sections.learning import mastery_by_step
-from ktkit.verbatim.agreement import report as agreement_report
 from tests.logs import write
 from tests.models import train_small
 from tests.reports import EFFECTS, roster, with_summary, words, write_course
@@ -56,12 +55,13 @@ def test_each_table_gives_its_sections_and_a_csv_is_marked(run, course, kind):
 
 
 def test_everything_at_once_needs_no_torch(course, tmp_path):
-    files = [*course.glob("*.parquet"), course / "model.npz"]
+    levels = write(tmp_path, "level,predicted_level,confidence,probability_a,probability_b", "a,a,1,1,0")
+    files = [*course.glob("*.parquet"), course / "model.npz", levels]
     command = [sys.executable, "-X", "importtime", "-m", "ktkit", "report", *files, "--json"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "torch" not in {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     summary = json.loads(done.stdout)
-    assert len(summary["sections"]) == len(set(summary["sections"])) == 9 and not summary["notes"]
+    assert len(summary["sections"]) == len(set(summary["sections"])) == 10 and not summary["notes"]
     assert str(course) not in (tmp_path / "report.html").read_text()
 
 
@@ -161,9 +161,9 @@ def test_agreement_of_texts_leaves_out_those_that_were_learned(run):
     for suffix in ("parquet", "csv"):
         ktkit.write_table(scored, f"levels.{suffix}")
     run("report", "levels.parquet", "scorer.npz")
-    expected = agreement_report(scored[60:], list("012"), "level")["model"]
-    assert "30 texts: held out" in words() and f"kappa is {expected['qwk']:.3f}" in words()
-    assert "0 {texts} {precision:.3f} {recall:.3f} {f1:.3f}".format(**expected["by_level"][0]) in words()
+    new = scored["level"][60:], scored["predicted_level"][60:]
+    assert "30 texts: held out" in words() and f"kappa is {cohen_kappa_score(*new, weights='quadratic'):.3f}" in words()
+    assert "0 {3} {0:.3f} {1:.3f} {2:.3f}".format(*(row[0] for row in precision_recall_fscore_support(*new))) in words()
     run("report", "levels.parquet")
     assert "90 texts: not known to be held out" in words()
     run("report", "levels.csv", "scorer.npz")

@@ -12,9 +12,10 @@ from ktkit.report.drawing import BLUE, HALF_WIDTH, INK, ORANGE, label, new_plot
 from ktkit.report.inputs import Artifact
 from ktkit.report.material import Material
 from ktkit.report.parts import Plot, Section, Table, count
+from ktkit.verbatim.rubric import MAX_LEVELS
 from ktkit.verbatim.texts import NO_LEVEL, level_numbers, text_keys, texts_of
 
-MOST_LEVELS, MOST_NUMBERED_LEVELS = 100, 12
+MOST_NUMBERED_LEVELS = 12
 HELD_OUT, MAYBE_LEARNED = "held out", "not known to be held out"
 
 
@@ -44,9 +45,9 @@ def _levels(scored: Artifact) -> list[str]:
     prefix = "probability_"
     names = [str(name)[len(prefix) :] for name in scored.table if str(name).lower().startswith(prefix)]
     levels = list({name.casefold(): name for name in scored.options.get("levels") or names}.values())
-    if not 2 <= len(levels) <= MOST_LEVELS:
+    if not 2 <= len(levels) <= MAX_LEVELS:
         raise InputError(
-            f"{scored.name} needs a column {prefix}LEVEL for each of 2 to {MOST_LEVELS} levels, lowest first, "
+            f"{scored.name} needs a column {prefix}LEVEL for each of 2 to {MAX_LEVELS} levels, lowest first, "
             f"and has {len(levels):,}. `ktkit score-verbatim` writes them."
         )
     return levels
@@ -92,11 +93,11 @@ def _counts(levels: list[str], predicted: np.ndarray, review: np.ndarray) -> Plo
 def _add_agreement(
     section: Section, levels: list[str], truth: np.ndarray, predicted: np.ndarray, standing: str
 ) -> None:
-    # The scorer's own measures of agreement cannot be imported without torch.
-    from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support
+    # This brings in scikit-learn, which a report without texts need not wait for.
+    from ktkit.verbatim.agreement import agreement
 
-    size, codes = len(levels), np.arange(len(levels))
-    confusion = np.histogram2d(truth, predicted, np.arange(size + 1))[0].astype(int)
+    found, size, codes = agreement(truth, predicted, levels), len(levels), np.arange(len(levels))
+    confusion = np.array(found["confusion"])
     shares = confusion / confusion.sum(axis=1, keepdims=True).clip(min=1)
     figure, axes = new_plot(HALF_WIDTH, 3.9)
     axes.pcolormesh(codes, codes, shares, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=0.5)
@@ -111,11 +112,8 @@ def _add_agreement(
     axes.set_yticks(ticks, names)
     axes.set(xlabel="Predicted level", ylabel="Labelled level", title=f"{count(len(truth), 'text')}: {standing}")
     axes.grid(False)
-    caption = f"Labels against predictions, shaded by the share of each row. {np.mean(truth == predicted):.1%} agree"
-    if len({*truth, *predicted}) > 1:
-        kappa = cohen_kappa_score(truth, predicted, labels=codes, weights="quadratic")
-        caption += f", and the quadratic weighted kappa is {kappa:.3f}"
+    caption = f"Labels against predictions, shaded by the share of each row. {found['accuracy']:.1%} agree"
+    if found["qwk"] is not None:
+        caption += f", and the quadratic weighted kappa is {found['qwk']:.3f}"
     section.plots.append(Plot("level-agreement", figure, caption + "."))
-    precision, recall, f1, texts = precision_recall_fscore_support(truth, predicted, labels=codes, zero_division=np.nan)
-    by_level = {"Level": levels, "Texts": texts.astype(int), "Precision": precision, "Recall": recall, "F1": f1}
-    section.tables.append(Table(f"By level ({standing})", pd.DataFrame(by_level)))
+    section.tables.append(Table(f"By level ({standing})", pd.DataFrame(found["by_level"]).rename(columns=str.title)))
