@@ -154,10 +154,10 @@ def test_agreement_of_texts_leaves_out_those_that_were_learned(run):
     rng, vocabulary = np.random.default_rng(0), ["guess", "maybe", "think", "because", "therefore"]
     level = rng.integers(3, size=90)
     texts = [" ".join([*rng.choice(vocabulary[own : own + 3], 3), f"Case{n}"]) for n, own in enumerate(level)]
-    labelled = pd.DataFrame({"text": texts, "level": level.astype(str)})
-    scorer = ktkit.train_scorer(labelled[:60], encoder="", language="en")
+    labelled = pd.DataFrame({"text": "The question", "essay": texts, "level": level.astype(str)})
+    scorer = ktkit.train_scorer(labelled[:60], text="essay", encoder="", language="en")
     scorer.save("scorer.npz")
-    scored = scorer.score(labelled)
+    scored = scorer.score(labelled, text="essay")
     for suffix in ("parquet", "csv"):
         ktkit.write_table(scored, f"levels.{suffix}")
     run("report", "levels.parquet", "scorer.npz")

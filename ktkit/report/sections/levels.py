@@ -1,10 +1,12 @@
 """Scored texts: how many fall at each level and, where they have labels, how well those agree."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
+from ktkit.artifacts.hashing import hash_bytes, hash_texts
 from ktkit.artifacts.provenance import UNKNOWN_ORIGIN
 from ktkit.data.cells import named_columns
 from ktkit.errors import InputError
@@ -21,7 +23,7 @@ HELD_OUT, MAYBE_LEARNED = "held out", "not known to be held out"
 
 def level_sections(material: Material) -> Iterator[Section]:
     for scored in material.of("levels"):
-        optional = [material.level, "needs_review", "text"]
+        optional = [material.level, "needs_review"]
         columns = named_columns(scored.table, scored.name, ["predicted_level"], optional)
         levels = _levels(scored)
         predicted = level_numbers(columns["predicted_level"], levels)
@@ -32,7 +34,7 @@ def level_sections(material: Material) -> Iterator[Section]:
         section = Section("Texts", [scored], lead, plots=[_counts(levels, predicted, review)])
         if material.level in columns:
             truth = level_numbers(columns[material.level], levels)
-            is_new, standing = _new_texts(scored, "text" in columns, material, section)
+            is_new, standing = _new_texts(scored, material, section)
             if (rows := is_new & (truth != NO_LEVEL) & (predicted != NO_LEVEL)).any():
                 _add_agreement(section, levels, truth[rows], predicted[rows], standing)
         else:
@@ -53,7 +55,7 @@ def _levels(scored: Artifact) -> list[str]:
     return levels
 
 
-def _new_texts(scored: Artifact, has_texts: bool, material: Material, section: Section) -> tuple[np.ndarray, str]:
+def _new_texts(scored: Artifact, material: Material, section: Section) -> tuple[np.ndarray, str]:
     """Which texts to judge the scorer on, and whether it is certain that it did not learn from them."""
     everything = np.ones(len(scored.table), dtype=bool)
     if scored.provenance is None:
@@ -63,17 +65,26 @@ def _new_texts(scored: Artifact, has_texts: bool, material: Material, section: S
     if learned is None or "scored_in_fold" in scored.table:
         return everything, HELD_OUT
     scorer = next((scorer for scorer in material.of("scorer") if scorer.hashes.get("labelled") == learned), None)
-    if scorer is None or not has_texts:
+    if scorer is None or (texts := _scored_texts(scored)) is None:
         section.cautions.append(
-            "The scorer may have learned from these texts, which would flatter it. To leave those out, add its file "
-            "from `ktkit score-verbatim --save`, or score with --cross-validate."
+            "The scorer may have learned from these texts, which would flatter it. To leave those out, give this "
+            "table unchanged with the file from `ktkit score-verbatim --save`, or score with --cross-validate."
         )
         return everything, MAYBE_LEARNED
     section.sources.append(scorer)
-    keys = text_keys(texts_of(scored.table, "text"))
-    if (is_learned := np.isin(keys, scorer.arrays["learned_from"])).any():
+    if (is_learned := np.isin(text_keys(texts), scorer.arrays["learned_from"])).any():
         section.lead += f" Agreement leaves out {count(is_learned.sum(), 'text')} that the scorer learned from."
     return ~is_learned, HELD_OUT
+
+
+def _scored_texts(scored: Artifact) -> list[str] | None:
+    """The column is found by its hash, as `--text` may have named any, and one called `text` may hold the question."""
+    for name in scored.table.select_dtypes(["str", "object"]):
+        with suppress(InputError):
+            texts = texts_of(scored.table, str(name))
+            if hash_bytes(hash_texts(texts).tobytes()) == scored.hashes.get("texts"):
+                return texts
+    return None
 
 
 def _counts(levels: list[str], predicted: np.ndarray, review: np.ndarray) -> Plot:
