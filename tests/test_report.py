@@ -13,10 +13,10 @@ from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support, 
 
 import ktkit
 from ktkit.artifacts.files import read_source
-from ktkit.artifacts.provenance import stamp
+from ktkit.artifacts.provenance import Provenance, stamp
 from ktkit.artifacts.tables import parse_parquet
 from ktkit.models.prediction import histories_for
-from ktkit.report.drawing import label
+from ktkit.report.drawing import GREEN, label
 from ktkit.report.layout import PART_SKILLS, readable_parts
 from ktkit.report.sections.learning import mastery_by_step
 from tests.logs import write
@@ -109,7 +109,15 @@ def test_scores_show_the_intervals_and_effects_that_they_carry(run, course):
         ktkit.write_report([with_summary(scores, effects=EFFECTS), effects], "both.html").sections == written.sections
     )
     assert "provenance unknown" not in words("both.html")
-    assert interval in words() and "the physics loss no-physics 0.7900 0.0123 0.0080 0.0160 helps" in words()
+    assert interval in words() and "luck of training" not in words()
+
+
+def test_effects_are_worded_as_ablate_words_them(run):
+    run("report", write(Path(), EFFECTS.to_csv(index=False).replace("helps", "Helps"), name="effects.csv"))
+    assert "The physics loss helps: +0.0123 AUC against no-physics (95% interval +0.0080 to +0.0160). 0.7900" in words()
+    assert "The graph cannot be judged" in words() and GREEN in Path("report.html").read_text("utf-8")
+    ktkit.write_report(stamp(EFFECTS.copy(), Provenance(kind="effects", options={"test_folds": [0]})), "report.html")
+    assert "luck of training" in words()
 
 
 @pytest.mark.parametrize("name", ["bkt", "dkt"])

@@ -6,6 +6,7 @@ import pandas as pd
 
 from ktkit.artifacts.sheets import plain_name
 from ktkit.data.cells import Column, named_columns
+from ktkit.evaluation.ablation import HELPS, HURTS, UNCLEAR
 from ktkit.serving.guidance import ADVICE
 
 
@@ -18,7 +19,7 @@ MEASURES = "rmse accuracy log_loss ece provenance"
 # The first that fits is taken. Scored texts come first, as they keep whatever columns their input had.
 LAYOUTS = {
     "levels": Layout("predicted_level confidence"),
-    "effects": Layout("model variant effect", "part auc effect_low effect_high verdict"),
+    "effects": Layout("model variant part effect effect_low effect_high verdict", "auc"),
     "comparison": Layout(
         "model auc auc_low auc_high", f"folds auc_sd difference difference_low difference_high {MEASURES}"
     ),
@@ -34,19 +35,8 @@ LAYOUTS = {
     "graph": Layout("source target", "strength significant"),
 }
 KNOWN_COLUMNS = {plain_name(name) for layout in LAYOUTS.values() for name in " ".join(layout).split()}
-TEXTS = {
-    "student",
-    "item",
-    "skill",
-    "model",
-    "variant",
-    "part",
-    "verdict",
-    "slice",
-    "advice",
-    "needed_for",
-    "provenance",
-}
+TEXTS = {"student", "item", "skill", "model", "variant", "part", "slice", "needed_for", "provenance"}
+WORDS = {"advice": ADVICE, "verdict": (HELPS, HURTS, UNCLEAR)}
 SHARES = {"probability", "mastery", "raw_accuracy", "auc"}
 
 
@@ -61,12 +51,13 @@ def typed(table: pd.DataFrame, kind: str, name: str) -> pd.DataFrame:
     required, optional = (names.split() for names in LAYOUTS[kind])
     cells = {}
     for key, column in named_columns(table, name, required, optional).items():
-        if key in TEXTS:
+        if key in WORDS:
+            cells[key] = column.words()
+            column.refuse(~cells[key].isin(WORDS[key]), f"is not one of: {', '.join(WORDS[key])}.")
+        elif key in TEXTS:
             cells[key] = column.names() if key in required else column.short_text().replace("", None)
         else:
             cells[key] = numbers(column, key)
-        if key == "advice":
-            column.refuse(~cells[key].isin(ADVICE), f"is not one of: {', '.join(ADVICE)}.")
     return pd.DataFrame(cells).reindex(columns=[*required, *optional])
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ktkit.artifacts.provenance import UNKNOWN_ORIGIN
+from ktkit.evaluation.ablation import HELPS, HURTS, in_words
 from ktkit.evaluation.rendering import as_text
 from ktkit.report.columns import typed
 from ktkit.report.drawing import BLUE, GREEN, MUTED, ORANGE, label, new_rows
@@ -14,7 +15,7 @@ from ktkit.report.material import Material
 from ktkit.report.parts import Plot, Section, Table, count
 
 MEASURES = {"auc": "AUC", "rmse": "RMSE", "accuracy": "Accuracy", "log_loss": "Log loss", "ece": "ECE"}
-VERDICT_COLOURS = {"helps": GREEN, "hurts": ORANGE}
+VERDICT_COLOURS = {HELPS: GREEN, HURTS: ORANGE}
 MOST_DRAWN_ROWS = 60
 
 
@@ -40,7 +41,7 @@ def effect_sections(material: Material) -> Iterator[Section]:
     for run in _runs(material.of("effects", "scores")):
         if (effects := _find(run, "effects")) is not None:
             for model, rows in effects.groupby("model", sort=False):
-                yield _effects(model, rows.assign(part=rows["part"].astype(object).fillna(rows["variant"])), run)
+                yield _effects(model, rows, run)
 
 
 def _runs(artifacts: list[Artifact]) -> list[list[Artifact]]:
@@ -138,8 +139,10 @@ def _effects(model: str, effects: pd.DataFrame, run: list[Artifact]) -> Section:
         "What each part adds to the AUC, with a 95% interval. A part helps (green) or hurts (orange) only if its "
         "whole interval lies on one side of zero."
     )
-    names = {"part": "Part", "variant": "Variant", "auc": "Variant's AUC", "effect": "Effect"}
-    names |= {"effect_low": "From", "effect_high": "To", "verdict": "Verdict"}
-    table = Table("Effects", effects[list(names)].rename(columns=names), digits=4)
-    lead = f"Each variant of {model} differs from it in one part, and is scored on the same answers."
-    return Section("Ablation", run, lead, plots=[Plot("ablation", figure, caption)], tables=[table])
+    table = pd.DataFrame({"Verdict": map(in_words, effects.itertuples()), "Variant's AUC": effects["auc"].to_numpy()})
+    lead = f"Each variant of {model} lacks the part that its row names, and is scored on the same answers."
+    section = Section("Ablation", run, lead, plots=[Plot("ablation", figure, caption)])
+    section.tables = [Table("Effects", table, digits=4)]
+    if len(run[0].options.get("test_folds", [])) == 1:
+        section.cautions = ["These intervals rest on one fold, so they leave out the luck of training."]
+    return section
