@@ -112,6 +112,15 @@ def test_scores_show_the_intervals_and_effects_that_they_carry(run, course):
     assert interval in words() and "luck of training" not in words()
 
 
+def test_a_comparison_that_lost_its_best_row_names_no_other_as_best(run, course):
+    run("report", course / "comparison.csv")
+    assert "From the best" in words()
+    pd.read_csv(course / "comparison.csv")[1:].assign(provenance="Known").to_csv("rest.csv", index=False)
+    run("report", "rest.csv")
+    assert "best" not in words() and "paired" not in words()
+    assert "item-mean (provenance unknown)" in words()
+
+
 def test_effects_are_worded_as_ablate_words_them(run):
     run("report", write(Path(), EFFECTS.to_csv(index=False).replace("helps", "Helps"), name="effects.csv"))
     assert "The physics loss helps: +0.0123 AUC against no-physics (95% interval +0.0080 to +0.0160). 0.7900" in words()

@@ -64,10 +64,9 @@ def _find(run: list[Artifact], kind: str) -> pd.DataFrame | None:
     return None
 
 
-def _origins(table: pd.DataFrame, run: list[Artifact]) -> pd.Series:
+def _origins(table: pd.DataFrame, run: list[Artifact]) -> pd.Series | str:
     """Anyone can type "known" in a CSV, so only a file with provenance is believed."""
-    stated = table["provenance"].astype(object).fillna("known")
-    return stated if run[0].provenance else stated.replace("known", UNKNOWN_ORIGIN)
+    return table["provenance"].astype(object).fillna("known") if run[0].provenance else UNKNOWN_ORIGIN
 
 
 def _names(table: pd.DataFrame) -> list[str]:
@@ -91,13 +90,16 @@ def _add_intervals(section: Section, comparison: pd.DataFrame) -> None:
     figure, axes = new_rows(_names(drawn))
     _draw_estimates(axes, drawn, "auc", [BLUE] * len(drawn))
     axes.set_xlabel("AUC, with its 95% interval")
-    caption = (
-        "Each model's mean AUC over folds, where 0.5 is chance, with a 95% interval from resampling students. Two "
-        "models can differ though their intervals overlap: the table's paired difference decides."
-    )
-    section.plots.append(Plot("comparison", figure, caption))
     table["folds"] = ["\N{EN DASH}" if pd.isna(folds) else int(folds) for folds in table["folds"]]
-    section.tables.append(Table("Means over folds", as_text(table)))
+    text = as_text(table)
+    caption = "Each model's mean AUC over folds, where 0.5 is chance, with a 95% interval from resampling students."
+    # Differences are from the best of the whole run, whose row a user may have removed.
+    if table["difference"].iloc[0] == 0:
+        caption += " Two models can differ though their intervals overlap: the table's paired difference decides."
+    else:
+        text = text.drop(columns="From the best")
+    section.plots.append(Plot("comparison", figure, caption))
+    section.tables.append(Table("Means over folds (± is their standard deviation)", text))
 
 
 def _add_folds(section: Section, scores: pd.DataFrame) -> None:
@@ -114,7 +116,7 @@ def _add_folds(section: Section, scores: pd.DataFrame) -> None:
     axes.set_xlabel("AUC of each fold, and their mean")
     caption = (
         "A stroke is the AUC of one fold, where 0.5 is chance, and the dot is their mean. These scores hold no "
-        "intervals: for those, add the table of `ktkit evaluate --comparison`."
+        "intervals: those are in the table of `ktkit evaluate --comparison`."
     )
     section.plots.append(Plot("comparison", figure, caption))
     table = means.assign(model=_names(means)).drop(columns="provenance").dropna(axis=1, how="all")
