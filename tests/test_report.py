@@ -227,6 +227,10 @@ def test_nothing_is_overwritten(run, course):
         (["student,advice,skill,mastery", "a,rest,b,0.1"], "not one of: weakest"),
         (["predicted_level,confidence", "1,0.5"], "probability_LEVEL"),
         (["student,skill,mastery"], "no rows"),
+        (["student,ability", "a,0.3", "a,0.9"], "row 3, column 'student': 'a' repeats"),
+        (["model,fold,auc", "a,0,0.7", "b,0,0.7", "a,0,0.8"], "row 4, column 'fold': '0' repeats"),
+        (["model,slice,auc", "a,retries,0.7", "a,retries,0.8"], "row 3, column 'slice': 'retries' repeats"),
+        (["student,position,correct,probability", "a,1,1,0.2", "a,1,1,0.4"], "earlier row's student and position"),
     ],
 )
 def test_a_bad_table_is_named(run, lines, message):

@@ -13,25 +13,27 @@ from ktkit.serving.guidance import ADVICE
 class Layout(NamedTuple):
     required: str
     optional: str = ""
+    key: str = ""
+    """The columns that tell rows apart."""
 
 
 MEASURES = "rmse accuracy log_loss ece provenance"
 # The first that fits is taken. Scored texts come first, as they keep whatever columns their input had.
 LAYOUTS = {
     "levels": Layout("predicted_level confidence"),
-    "effects": Layout("model variant part effect effect_low effect_high verdict", "auc"),
+    "effects": Layout("model variant part effect effect_low effect_high verdict", "auc", "model variant"),
     "comparison": Layout(
-        "model auc auc_low auc_high", f"folds auc_sd difference difference_low difference_high {MEASURES}"
+        "model auc auc_low auc_high", f"folds auc_sd difference difference_low difference_high {MEASURES}", "model"
     ),
-    "slices": Layout("model slice auc", "skill"),
-    "scores": Layout("model fold auc", MEASURES),
+    "slices": Layout("model slice auc", "skill", "model skill slice"),
+    "scores": Layout("model fold auc", MEASURES, "model fold"),
     "guidance": Layout("student advice skill mastery", "answers needed_for"),
     "mastery": Layout("student skill mastery", "answers"),
-    "predictions": Layout("student position correct probability"),
+    "predictions": Layout("student position correct probability", key="student position"),
     # A log may have a column of abilities, difficulties or sources too.
     "data": Layout("student correct"),
-    "ability": Layout("student ability", "raw_accuracy"),
-    "items": Layout("item difficulty", "raw_accuracy"),
+    "ability": Layout("student ability", "raw_accuracy", "student"),
+    "items": Layout("item difficulty", "raw_accuracy", "item"),
     "graph": Layout("source target", "strength significant"),
 }
 KNOWN_COLUMNS = {plain_name(name) for layout in LAYOUTS.values() for name in " ".join(layout).split()}
@@ -48,9 +50,9 @@ def kind_by_columns(columns: list[str]) -> str | None:
 
 def typed(table: pd.DataFrame, kind: str, name: str) -> pd.DataFrame:
     """Every column of the kind's layout. Those that the table lacks are blank."""
-    required, optional = (names.split() for names in LAYOUTS[kind])
-    cells = {}
-    for key, column in named_columns(table, name, required, optional).items():
+    required, optional, keys = (names.split() for names in LAYOUTS[kind])
+    columns, cells = named_columns(table, name, required, optional), {}
+    for key, column in columns.items():
         if key in WORDS:
             cells[key] = column.words()
             column.refuse(~cells[key].isin(WORDS[key]), f"is not one of: {', '.join(WORDS[key])}.")
@@ -58,7 +60,10 @@ def typed(table: pd.DataFrame, kind: str, name: str) -> pd.DataFrame:
             cells[key] = column.names() if key in required else column.short_text().replace("", None)
         else:
             cells[key] = numbers(column, key)
-    return pd.DataFrame(cells).reindex(columns=[*required, *optional])
+    rows = pd.DataFrame(cells).reindex(columns=[*required, *optional])
+    if keys:
+        columns[keys[-1]].refuse(rows.duplicated(keys), f"repeats an earlier row's {' and '.join(keys)}. Keep one.")
+    return rows
 
 
 def numbers(column: Column, key: str) -> pd.Series:
