@@ -159,12 +159,20 @@ def test_a_table_a_state_and_a_model_give_the_same_guidance(run, course):
         assert roster()["guidance"] == expected
 
 
+def test_a_mined_graph_lists_its_edges_alike_from_parquet_and_csv(run, course):
+    tables = []
+    for name in ("graph.parquet", "graph.csv"):
+        run("report", course / name)
+        tables.append(words().partition("Prerequisite Skill")[2].partition("Provenance")[0])
+    assert "q-value" in tables[0] and tables[0] == tables[1]
+
+
 def test_a_graph_that_is_missing_or_misspelt_is_pointed_out(run, course):
     run("report", course / "mastery.parquet")
     assert "No prerequisite is known" in words()
     graph = write(Path(), "source,target", "Place value,Decimals", "Place value,Long divison", name="graph.csv")
     assert "'Long divison'" in run("report", course / "mastery.parquet", graph).stderr
-    assert "leaves out 1 edge of the graph" in words()
+    assert "leaves out 1 edge of the graph" in words() and "no practice of a white one" in words()
 
 
 def test_agreement_of_texts_leaves_out_those_that_were_learned(run):

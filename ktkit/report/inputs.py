@@ -18,10 +18,11 @@ from ktkit.data.cells import named_columns
 from ktkit.data.preprocessing import preprocess, read_answers
 from ktkit.errors import InputError
 from ktkit.models.trained import TrainedModel
-from ktkit.report.columns import KNOWN_COLUMNS, LAYOUTS, kind_by_columns, typed
+from ktkit.report.columns import KNOWN_COLUMNS, LAYOUTS, kind_by_columns, numbers, typed
 from ktkit.serving.grid import check_mastery
 
 Input: TypeAlias = PathLike | pd.DataFrame | TrainedModel
+EVIDENCE = ("score", "q_value")
 
 
 @dataclass(eq=False)
@@ -88,6 +89,14 @@ def _of_log(log: PathLike | pd.DataFrame, name: str) -> Artifact:
         raise InputError(f"{name} has the columns of no ktkit table, and cannot be read as a log. {error}") from None
 
 
+def _with_evidence(graph: pd.DataFrame, table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """A mined graph's evidence decides which edges are drawn, and `check_graph` drops it from a CSV."""
+    columns = named_columns(table, name, [], EVIDENCE)
+    if len(columns) < len(EVIDENCE):
+        return graph
+    return graph.assign(**{key: numbers(column, key).to_numpy() for key, column in columns.items()})
+
+
 def _of_table(table: pd.DataFrame, name: str) -> Artifact:
     provenance = provenance_of(table)
     kind = provenance.kind if provenance else kind_by_columns(list(map(str, table.columns)))
@@ -99,7 +108,7 @@ def _of_table(table: pd.DataFrame, name: str) -> Artifact:
     if kind == "data":
         table = check_answers(table)
     elif kind == "graph":
-        table = check_graph(table, name)
+        table = _with_evidence(check_graph(table, name), table, name)
     elif kind == "mastery":
         table = check_mastery(table, name)
     elif kind == "predictions" and provenance:

@@ -49,9 +49,12 @@ def _section(graph: Artifact, shares: dict[str, float]) -> Section:
     if edges.empty:
         section.lead = f"The graph has no edge, among {count(len(pairs), 'tested pair')} of skills."
         if len(pairs):
-            section.tables = [_table("The strongest pairs, which may be chance", pairs.head(NEAR_MISSES), folded=False)]
+            section.tables = [
+                _table("The best-supported pairs, which may be chance", pairs.head(NEAR_MISSES), folded=False)
+            ]
         return section
-    section.lead = f"{count(len(edges), 'edge')} among {len({*edges['source'], *edges['target']}):,} skills."
+    skills = {*edges["source"], *edges["target"]}
+    section.lead = f"{count(len(edges), 'edge')} among {len(skills):,} skills."
     if "fdr" in graph.options:
         section.lead += (
             f" They pass a test at a false-discovery rate of {graph.options['fdr']:g}, and are evidence from "
@@ -63,8 +66,10 @@ def _section(graph: Artifact, shares: dict[str, float]) -> Section:
     caption = "An arrow leads from a skill to one that builds on it."
     if any(route[0][0] > route[-1][0] for part in parts for route in part.routes.values()):
         caption += " A dashed arrow closes a cycle."
-    if shares.keys() & {*edges["source"], *edges["target"]}:
+    if shares.keys() & skills:
         caption += " Of the students who practised a skill, few have mastered an orange one, and most a blue one."
+    if shares and skills - shares.keys():
+        caption += " The inputs hold no practice of a white one."
     sheets = _pack(parts)
     section.plots = [
         Plot(
@@ -75,7 +80,7 @@ def _section(graph: Artifact, shares: dict[str, float]) -> Section:
         )
         for number, sheet in enumerate(sheets)
     ]
-    section.tables = [_table("Every edge, strongest first", edges, folded=True)]
+    section.tables = [_table("Every edge, best supported first", edges, folded=True)]
     return section
 
 
