@@ -169,7 +169,11 @@ def test_a_mined_graph_lists_its_edges_alike_from_parquet_and_csv(run, course):
 
 def test_a_graph_that_is_missing_or_misspelt_is_pointed_out(run, course):
     run("report", course / "mastery.parquet")
-    assert "No prerequisite is known" in words()
+    assert "No prerequisite is known" in words() and "Add a graph" in words()
+    run("report", course / "mastery.parquet", write(Path(), "source,target,significant", "a,b,no", name="none.csv"))
+    assert "none.csv has no edge" in words() and "Add a graph" not in words()
+    ktkit.write_report([ktkit.guide(pd.read_parquet(course / "mastery.parquet")), course / "graph.csv"], "report.html")
+    assert "follows only the graph that" in words() and "Add a graph" not in words()
     graph = write(Path(), "source,target", "Place value,Decimals", "Place value,Long divison", name="graph.csv")
     assert "'Long divison'" in run("report", course / "mastery.parquet", graph).stderr
     assert "leaves out 1 edge of the graph" in words() and "no practice of a white one" in words()

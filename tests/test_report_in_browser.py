@@ -81,6 +81,17 @@ def test_any_student_is_found_with_their_guidance(page, written):
     assert page.inner_text("#found") == "No student matches"
 
 
+def test_only_a_student_who_has_mastered_their_skills_is_said_to_have(browser, tmp_path):
+    mastery = pd.DataFrame({"student": list("abcd"), "skill": "x", "mastery": [0.9, 0.2, None, 0.7]})
+    guidance = pd.DataFrame([{"student": "d", "advice": "weakest", "skill": "x", "mastery": 0.7}])
+    ktkit.write_report([mastery, guidance], tmp_path / "report.html")
+    page = browser.new_page(offline=True)
+    page.goto((tmp_path / "report.html").as_uri())
+    cards = {text[0]: text for text in page.locator(".student").all_text_contents()}
+    assert [name for name, text in cards.items() if "is mastered" in text] == ["a"]
+    assert "1 of 1 practised skills below 0.6" in cards["b"] and "0 of 1 practised skills below 0.6" in cards["d"]
+
+
 def test_the_pages_of_the_list_hold_everyone(page, answers):
     page.fill("#search", "")
     page.select_option("#order", "ability")

@@ -84,14 +84,22 @@ def student_sections(material: Material) -> Iterator[Section]:
                 f"Guidance leaves out {count(left_out, 'edge')} of the graph. Spell its skills as the answers do."
             )
         elif guidance.summary.get("edges") == 0:
-            section.cautions += [
-                "No prerequisite is known, so the skills that are ready are simply those nearest to mastery. Add a "
-                "graph from `ktkit mine-causality`, or a CSV with the columns source and target."
-            ]
+            section.cautions.append(
+                "No prerequisite is known, so the skills that are ready are simply those nearest to mastery. "
+                + _way_to_prerequisites(material)
+            )
     else:
         section.lead = "Each student's ability. For guidance, add a table of mastery, or the data and a model."
     section.roster = _roster(material, guidance, ability)
     yield section
+
+
+def _way_to_prerequisites(material: Material) -> str:
+    if guidance := material.first("guidance"):
+        return f"{guidance.name} follows only the graph that `ktkit predict --graph` was given."
+    if graph := material.first("graph"):
+        return f"{graph.name} has no edge. In its place, give your own as a CSV with the columns source and target."
+    return "Add a graph from `ktkit mine-causality`, or a CSV with the columns source and target."
 
 
 def _roster(material: Material, guidance: Artifact | None, ability: Artifact | None) -> dict[str, Any]:
@@ -102,6 +110,7 @@ def _roster(material: Material, guidance: Artifact | None, ability: Artifact | N
     students = pd.Index(names.unique()).sort_values()
     roster: dict[str, Any] = {"students": students.tolist(), "chosen": material.student}
     if grid:
+        roster["masteredAt"] = material.mastered_at
         totals = {"practised": grid.practised, "behind": grid.practised & (grid.mastery < material.mastered_at)}
         for key, cells in totals.items():
             roster[key] = _whole(pd.Series(cells.sum(axis=1), grid.students).reindex(students))

@@ -45,7 +45,7 @@ function list(className, title, rows) {
 function card(student) {
   const facts = [];
   if (roster.behind?.[student] != null) {
-    facts.push(`${roster.behind[student]} of ${roster.practised[student]} practised skills unmastered`);
+    facts.push(`${roster.behind[student]} of ${roster.practised[student]} practised skills below ${roster.masteredAt}`);
   }
   if (roster.ability?.[student] != null) facts.push(`Ability ${hundredths(roster.ability[student])}`);
   const name = element("b", "", element("bdi", "", roster.students[student]));
@@ -54,8 +54,9 @@ function card(student) {
 
   const [start, end] = guidance.bounds.slice(student, student + 2);
   if (start === end) {
-    const isTraced = roster.behind?.[student] != null;
-    const reason = isTraced ? "Nothing to work on: every skill is mastered." : "The inputs hold no guidance for this student.";
+    // A file of guidance may be older than the mastery, or cover fewer students.
+    const isDone = roster.behind?.[student] === 0 && roster.practised[student] > 0;
+    const reason = isDone ? "Nothing to work on: every practised skill is mastered." : "The inputs hold no guidance for this student.";
     return element("div", "student", who, element("div", "aside", reason));
   }
   const rows = Array.from({ length: end - start }, (_, offset) => start + offset);
