@@ -77,6 +77,12 @@ def test_an_input_that_gives_nothing_says_what_it_needs(run, course, name, need)
     assert need in words()
 
 
+def test_skills_that_the_model_does_not_know_are_pointed_out(run, course):
+    log = write(Path(), "student,skill,correct", "a,Decimals,1", "a,Topology,0", "a,Topology,0")
+    assert "not trained on a skill of 2 of the 3 answers" in run("report", log, course / "model.npz").stderr
+    assert "not trained on a skill of 2 of the 3 answers" in words()
+
+
 def test_calibration_counts_only_held_out_answers(run, course, answers):
     predictions = pd.read_parquet(course / "predictions.parquet")
     new = predictions[(answers["fold"] == 0) & (answers["position"] > 0)]

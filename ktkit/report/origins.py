@@ -64,6 +64,18 @@ def unmet_needs(material: Material, sections: list[Section]) -> list[str]:
     return notes
 
 
+def unknown_skills(material: Material) -> list[str]:
+    """Without this, a skill that is new since training, or the model of another course, would pass unseen."""
+    if not (model := material.tracing_model):
+        return []
+    if not (unseen := material.load(model).model.vocabulary.count_unseen(material.answers)["unseen_skill_answers"]):
+        return []
+    return [
+        f"{model.name} was not trained on a skill of {unseen:,} of the {count(len(material.answers), 'answer')} in "
+        f"{material.of('data')[0].name}, and gives no mastery for such skills. `ktkit train` on these answers would."
+    ]
+
+
 def headline(material: Material) -> list[str]:
     """The size of the course, from whichever input knows it."""
     sizes = {}

@@ -16,7 +16,7 @@ from ktkit.models.trained import TrainedModel
 from ktkit.report.drawing import UNDATED, plot_style, render
 from ktkit.report.inputs import Input, open_artifacts
 from ktkit.report.material import Material
-from ktkit.report.origins import headline, origin_of, unmet_needs
+from ktkit.report.origins import headline, origin_of, unknown_skills, unmet_needs
 from ktkit.report.page import render_page
 from ktkit.report.parts import Plot
 from ktkit.report.paths import check_page, figure_paths
@@ -51,7 +51,7 @@ class Report(NamedTuple):
     """Their titles."""
     figures: list[Path]
     notes: list[str]
-    """What each input that gave no section needs."""
+    """What each input that gave no section needs, and whether the model lacks some skills."""
 
 
 def write_report(
@@ -91,7 +91,7 @@ def write_report(
         _check_student(student, material)
     with plot_style():
         sections = [section for topic in TOPICS for section in topic(material)]
-        notes = unmet_needs(material, sections)
+        notes = unmet_needs(material, sections) + unknown_skills(material)
         page = render_page(title, headline(material), sections, list(map(origin_of, material.artifacts)), notes)
         plots = [plot for section in sections for plot in section.plots]
         written = [] if figures is None else _write_figures(plots, figures, figure_format, files)
