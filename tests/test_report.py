@@ -62,6 +62,7 @@ def test_everything_at_once_needs_no_torch(course, tmp_path):
     assert "torch" not in {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     summary = json.loads(done.stdout)
     assert len(summary["sections"]) == len(set(summary["sections"])) == 10 and not summary["notes"]
+    assert "1 text." in words(tmp_path / "report.html")
     assert str(course) not in (tmp_path / "report.html").read_text()
 
 
@@ -163,6 +164,13 @@ def test_a_table_a_state_and_a_model_give_the_same_guidance(run, course):
     for inputs in ([course / "mastery.csv"], ["state.npz", model], [course / "data.parquet", model]):
         run("report", *inputs, graph, "--mastered-at", 0.9)
         assert roster()["guidance"] == expected
+
+
+def test_the_class_is_counted_among_those_who_practised(run):
+    rows = ["a,x,0.2,1", "b,x,0.6,1", "c,x,0.7,1", "d,x,0.1,0", "a,rare,0.1,1"]
+    run("report", write(Path(), "student,skill,mastery,answers", *rows), "--figures", "plots")
+    assert "rare 1 1 0.10 1.00 x 3 1 0.50 0.33" in words() and "fewer than 2 students practised" in words()
+    assert "1 of 3" in words("plots/skills.svg") and "rare" not in words("plots/skills.svg")
 
 
 def test_a_mined_graph_lists_its_edges_alike_from_parquet_and_csv(run, course):

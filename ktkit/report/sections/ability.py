@@ -52,7 +52,10 @@ def _trajectories(ability: Artifact) -> Section:
     axes.set_xticks(range(len(points)), [f"{point:,.0f}" for point in points])
     axes.set(xlabel=summary["curve_axis"].capitalize(), ylabel="Chance of a right answer")
     figure.legend(loc="outside lower center")
-    caption = "Each line is a group's mean chance of answering an item of middling difficulty, as practice grows."
+    caption = (
+        "Each line is a group's mean chance of a right answer on an item of middling difficulty, as practice grows. "
+        "The points are set evenly, so the axis is not to scale."
+    )
     lead = "Students are grouped by the shape of their learning curve, whatever its height."
     if ungrouped := summary.get("ungrouped_students"):
         lead += f" Left out, with too few answers for a curve: {count(ungrouped, 'student')}."

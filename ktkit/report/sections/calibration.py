@@ -35,8 +35,8 @@ def calibration_sections(material: Material) -> Iterator[Section]:
         )
         if standing == FITTED:
             section.cautions.append(
-                f"{name}: the model was fitted on all these answers, so its figures flatter it. Hold some out with "
-                "`ktkit train --test-fold 0`."
+                f"{name}: the model was fitted on all these answers, or on others of the same students, so its figures "
+                "may flatter it. Hold some out with `ktkit train --test-fold 0`."
             )
         elif standing == UNKNOWN_ORIGIN:
             section.cautions.append(

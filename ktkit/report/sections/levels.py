@@ -30,7 +30,8 @@ def level_sections(material: Material) -> Iterator[Section]:
         review = (
             columns["needs_review"].flags().to_numpy() if "needs_review" in columns else np.zeros(len(predicted), bool)
         )
-        lead = f"{count(len(predicted), 'text')}, of which {review.sum():,} should be read by a person."
+        to_read = f", of which {review.sum():,} should be read by a person" if "needs_review" in columns else ""
+        lead = f"{count(len(predicted), 'text')}{to_read}."
         section = Section("Texts", [scored], lead, plots=[_counts(levels, predicted, review)])
         if material.level in columns:
             truth = level_numbers(columns[material.level], levels)

@@ -18,7 +18,7 @@ SHOWN_SKILLS = 10
 # A skill that only a few students met says little about the class.
 TELLING_STUDENTS = 10
 MEANING = (
-    "Mastery is the model's estimate: for most models, the chance of answering a new item of the skill. "
+    "Mastery is the model's chance of a right answer on a new item of the skill or, for bkt, of knowing the skill. "
     "A skill counts as mastered from {:g}, which --mastered-at changes."
 )
 
@@ -37,20 +37,23 @@ def class_sections(material: Material) -> Iterator[Section]:
         }
     )
     students = skills["Practised by"]
-    skills = skills.assign(Share=skills["Not mastered by"] / students)
+    skills["Share not mastered"] = skills["Not mastered by"] / students
     skills["Mean mastery"] /= students
-    skills = skills.sort_values(["Share", "Practised by"], ascending=False)
+    skills = skills.sort_values(["Share not mastered", "Practised by"], ascending=False)
     section = Section("Skills", material.mastery.sources, MEANING.format(material.mastered_at))
     section.tables = [Table(f"All {count(len(skills), 'skill')}", skills, folded=True, digits=2)]
     if students.any():
-        shown = skills[skills["Practised by"] >= min(TELLING_STUDENTS, students.max() / 2)].head(SHOWN_SKILLS)
+        least = min(TELLING_STUDENTS, -(-students.max() // 2))
+        shown = skills[skills["Practised by"] >= least].head(SHOWN_SKILLS)
         figure, axes = new_rows(shown["Skill"].tolist(), inches_each=0.33)
-        bars = axes.barh(range(len(shown)), shown["Share"], height=0.62, color=ORANGE, alpha=0.6)
+        bars = axes.barh(range(len(shown)), shown["Share not mastered"], height=0.62, color=ORANGE, alpha=0.6)
         counts = map("{:,} of {:,}".format, shown["Not mastered by"], shown["Practised by"])
         axes.bar_label(bars, list(counts), padding=5, color=MUTED, fontsize=9)
         axes.set(xlim=(0, 1), xlabel=f"Students below a mastery of {material.mastered_at:g}")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
-        caption = "The skills that the largest share of students have practised and not yet mastered."
+        caption = "The skills that the largest share of those who practised them have not yet mastered."
+        if students.between(1, least, "left").any():
+            caption += f" Those that fewer than {least} students practised are only in the table."
         section.plots = [Plot("skills", figure, caption)]
     yield section
 
