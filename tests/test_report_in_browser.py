@@ -77,6 +77,8 @@ def test_any_student_is_found_with_their_guidance(page, written):
         }.items():
             shown = card.locator(f"{selector} bdi").all_text_contents()
             assert shown == own["skill"][own["advice"] == advice].tolist()
+            values = list(map(float, card.locator(f"{selector} data").all_text_contents()))
+            assert values == pytest.approx(own["mastery"][own["advice"] == advice].tolist(), abs=0.01)
     page.fill("#search", "nobody")
     assert page.inner_text("#found") == "No student matches"
 
@@ -100,6 +102,8 @@ def test_the_pages_of_the_list_hold_everyone(page, answers):
         page.click("#next")
         seen += page.locator(".student b").all_text_contents()
     assert sorted(seen) == sorted(answers["student"].replace(STUDENTS).unique())
+    ability = ktkit.estimate_ability(answers).ability.replace({"student": STUDENTS}).set_index("student")["ability"]
+    assert ability[seen].round(2).is_monotonic_increasing
 
 
 @pytest.mark.parametrize("width", [360, 1280])
