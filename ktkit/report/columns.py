@@ -38,7 +38,6 @@ LAYOUTS = {
 }
 KNOWN_COLUMNS = {plain_name(name) for layout in LAYOUTS.values() for name in " ".join(layout).split()}
 TEXTS = {"student", "item", "skill", "model", "variant", "part", "slice", "needed_for", "provenance"}
-WORDS = {"advice": ADVICE, "verdict": (HELPS, HURTS, UNCLEAR)}
 SHARES = {"probability", "mastery", "raw_accuracy", "auc"}
 
 
@@ -53,9 +52,9 @@ def typed(table: pd.DataFrame, kind: str, name: str) -> pd.DataFrame:
     required, optional, keys = (names.split() for names in LAYOUTS[kind])
     columns, cells = named_columns(table, name, required, optional), {}
     for key, column in columns.items():
-        if key in WORDS:
+        if words := {"advice": ADVICE, "verdict": (HELPS, HURTS, UNCLEAR)}.get(key):
             cells[key] = column.words()
-            column.refuse(~cells[key].isin(WORDS[key]), f"is not one of: {', '.join(WORDS[key])}.")
+            column.refuse(~cells[key].isin(words), f"is not one of: {', '.join(words)}.")
         elif key in TEXTS:
             cells[key] = column.names() if key in required else column.short_text().replace("", None)
         else:

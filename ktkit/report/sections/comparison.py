@@ -15,7 +15,6 @@ from ktkit.report.material import Material
 from ktkit.report.parts import Plot, Section, Table, count
 
 MEASURES = {"auc": "AUC", "rmse": "RMSE", "accuracy": "Accuracy", "log_loss": "Log loss", "ece": "ECE"}
-VERDICT_COLOURS = {HELPS: GREEN, HURTS: ORANGE}
 MOST_DRAWN_ROWS = 60
 
 
@@ -134,7 +133,8 @@ def _effects(model: str, effects: pd.DataFrame, run: list[Artifact]) -> Section:
     drawn = effects.head(MOST_DRAWN_ROWS)
     figure, axes = new_rows(drawn["part"].tolist())
     axes.axvline(0, color=MUTED, linewidth=1)
-    _draw_estimates(axes, drawn, "effect", [VERDICT_COLOURS.get(verdict, MUTED) for verdict in drawn["verdict"]], "+")
+    colours = [{HELPS: GREEN, HURTS: ORANGE}.get(verdict, MUTED) for verdict in drawn["verdict"]]
+    _draw_estimates(axes, drawn, "effect", colours, "+")
     doubt = "" if (origin := run[0].provenance) and not origin.unknown else f"\n({UNKNOWN_ORIGIN})"
     axes.set(xlabel=f"AUC that the part adds{doubt}", title=label(model, 30))
     caption = (
