@@ -121,7 +121,7 @@ def test_scores_show_the_intervals_and_effects_that_they_carry(run, course):
 
 def test_a_comparison_that_lost_its_best_row_names_no_other_as_best(run, course):
     run("report", course / "comparison.csv")
-    assert "From the best" in words()
+    assert "From the best" in words() and "± is their standard deviation" in words()
     pd.read_csv(course / "comparison.csv")[1:].assign(provenance="Known").to_csv("rest.csv", index=False)
     run("report", "rest.csv")
     assert "best" not in words() and "paired" not in words()

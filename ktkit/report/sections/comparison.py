@@ -98,7 +98,8 @@ def _add_intervals(section: Section, comparison: pd.DataFrame) -> None:
     else:
         text = text.drop(columns="From the best")
     section.plots.append(Plot("comparison", figure, caption))
-    section.tables.append(Table("Means over folds (± is their standard deviation)", text))
+    spread = " (± is their standard deviation)" if table["auc_sd"].notna().any() else ""
+    section.tables.append(Table(f"Means over folds{spread}", text))
 
 
 def _add_folds(section: Section, scores: pd.DataFrame) -> None:
