@@ -9,17 +9,16 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support, roc_auc_score
 
 import ktkit
 from ktkit.artifacts.files import read_source
-from ktkit.artifacts.provenance import stamp
+from ktkit.artifacts.provenance import Provenance, stamp
 from ktkit.artifacts.tables import parse_parquet
 from ktkit.models.prediction import histories_for
-from ktkit.report.drawing import label
+from ktkit.report.drawing import GREEN, label
 from ktkit.report.layout import PART_SKILLS, readable_parts
 from ktkit.report.sections.learning import mastery_by_step
-from ktkit.verbatim.agreement import report as agreement_report
 from tests.logs import write
 from tests.models import train_small
 from tests.reports import EFFECTS, roster, with_summary, words, write_course
@@ -56,12 +55,14 @@ def test_each_table_gives_its_sections_and_a_csv_is_marked(run, course, kind):
 
 
 def test_everything_at_once_needs_no_torch(course, tmp_path):
-    files = [*course.glob("*.parquet"), course / "model.npz"]
+    levels = write(tmp_path, "level,predicted_level,confidence,probability_a,probability_b", "a,a,1,1,0")
+    files = [*course.glob("*.parquet"), course / "model.npz", levels]
     command = [sys.executable, "-X", "importtime", "-m", "ktkit", "report", *files, "--json"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "torch" not in {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     summary = json.loads(done.stdout)
-    assert len(summary["sections"]) == len(set(summary["sections"])) == 9 and not summary["notes"]
+    assert len(summary["sections"]) == len(set(summary["sections"])) == 10 and not summary["notes"]
+    assert "1 text." in words(tmp_path / "report.html")
     assert str(course) not in (tmp_path / "report.html").read_text()
 
 
@@ -75,6 +76,12 @@ def test_files_of_the_first_format_give_a_report(run):
 def test_an_input_that_gives_nothing_says_what_it_needs(run, course, name, need):
     assert need in run("report", course / name).stderr
     assert need in words()
+
+
+def test_skills_that_the_model_does_not_know_are_pointed_out(run, course):
+    log = write(Path(), "student,skill,correct", "a,Decimals,1", "a,Topology,0", "a,Topology,0")
+    assert "not trained on a skill of 2 of the 3 answers" in run("report", log, course / "model.npz").stderr
+    assert "not trained on a skill of 2 of the 3 answers" in words()
 
 
 def test_calibration_counts_only_held_out_answers(run, course, answers):
@@ -109,7 +116,24 @@ def test_scores_show_the_intervals_and_effects_that_they_carry(run, course):
         ktkit.write_report([with_summary(scores, effects=EFFECTS), effects], "both.html").sections == written.sections
     )
     assert "provenance unknown" not in words("both.html")
-    assert interval in words() and "the physics loss no-physics 0.7900 0.0123 0.0080 0.0160 helps" in words()
+    assert interval in words() and "luck of training" not in words()
+
+
+def test_a_comparison_that_lost_its_best_row_names_no_other_as_best(run, course):
+    run("report", course / "comparison.csv")
+    assert "From the best" in words() and "± is their standard deviation" in words()
+    pd.read_csv(course / "comparison.csv")[1:].assign(provenance="Known").to_csv("rest.csv", index=False)
+    run("report", "rest.csv")
+    assert "best" not in words() and "paired" not in words()
+    assert "item-mean (provenance unknown)" in words()
+
+
+def test_effects_are_worded_as_ablate_words_them(run):
+    run("report", write(Path(), EFFECTS.to_csv(index=False).replace("helps", "Helps"), name="effects.csv"))
+    assert "The physics loss helps: +0.0123 AUC against no-physics (95% interval +0.0080 to +0.0160). 0.7900" in words()
+    assert "The graph cannot be judged" in words() and GREEN in Path("report.html").read_text("utf-8")
+    ktkit.write_report(stamp(EFFECTS.copy(), Provenance(kind="effects", options={"test_folds": [0]})), "report.html")
+    assert "luck of training" in words()
 
 
 @pytest.mark.parametrize("name", ["bkt", "dkt"])
@@ -142,28 +166,47 @@ def test_a_table_a_state_and_a_model_give_the_same_guidance(run, course):
         assert roster()["guidance"] == expected
 
 
+def test_the_class_is_counted_among_those_who_practised(run):
+    rows = ["a,x,0.2,1", "b,x,0.6,1", "c,x,0.7,1", "d,x,0.1,0", "a,rare,0.1,1"]
+    run("report", write(Path(), "student,skill,mastery,answers", *rows), "--figures", "plots")
+    assert "rare 1 1 0.10 1.00 x 3 1 0.50 0.33" in words() and "fewer than 2 students practised" in words()
+    assert "1 of 3" in words("plots/skills.svg") and "rare" not in words("plots/skills.svg")
+
+
+def test_a_mined_graph_lists_its_edges_alike_from_parquet_and_csv(run, course):
+    tables = []
+    for name in ("graph.parquet", "graph.csv"):
+        run("report", course / name)
+        tables.append(words().partition("Prerequisite Skill")[2].partition("Provenance")[0])
+    assert "q-value" in tables[0] and tables[0] == tables[1]
+
+
 def test_a_graph_that_is_missing_or_misspelt_is_pointed_out(run, course):
     run("report", course / "mastery.parquet")
-    assert "No prerequisite is known" in words()
+    assert "No prerequisite is known" in words() and "Add a graph" in words()
+    run("report", course / "mastery.parquet", write(Path(), "source,target,significant", "a,b,no", name="none.csv"))
+    assert "none.csv has no edge" in words() and "Add a graph" not in words()
+    ktkit.write_report([ktkit.guide(pd.read_parquet(course / "mastery.parquet")), course / "graph.csv"], "report.html")
+    assert "follows only the graph that" in words() and "Add a graph" not in words()
     graph = write(Path(), "source,target", "Place value,Decimals", "Place value,Long divison", name="graph.csv")
     assert "'Long divison'" in run("report", course / "mastery.parquet", graph).stderr
-    assert "leaves out 1 edge of the graph" in words()
+    assert "leaves out 1 edge of the graph" in words() and "no practice of a white one" in words()
 
 
 def test_agreement_of_texts_leaves_out_those_that_were_learned(run):
     rng, vocabulary = np.random.default_rng(0), ["guess", "maybe", "think", "because", "therefore"]
     level = rng.integers(3, size=90)
     texts = [" ".join([*rng.choice(vocabulary[own : own + 3], 3), f"Case{n}"]) for n, own in enumerate(level)]
-    labelled = pd.DataFrame({"text": texts, "level": level.astype(str)})
-    scorer = ktkit.train_scorer(labelled[:60], encoder="", language="en")
+    labelled = pd.DataFrame({"text": "The question", "essay": texts, "level": level.astype(str)})
+    scorer = ktkit.train_scorer(labelled[:60], text="essay", encoder="", language="en")
     scorer.save("scorer.npz")
-    scored = scorer.score(labelled)
+    scored = scorer.score(labelled, text="essay")
     for suffix in ("parquet", "csv"):
         ktkit.write_table(scored, f"levels.{suffix}")
     run("report", "levels.parquet", "scorer.npz")
-    expected = agreement_report(scored[60:], list("012"), "level")["model"]
-    assert "30 texts: held out" in words() and f"kappa is {expected['qwk']:.3f}" in words()
-    assert "0 {texts} {precision:.3f} {recall:.3f} {f1:.3f}".format(**expected["by_level"][0]) in words()
+    new = scored["level"][60:], scored["predicted_level"][60:]
+    assert "30 texts: held out" in words() and f"kappa is {cohen_kappa_score(*new, weights='quadratic'):.3f}" in words()
+    assert "0 {3} {0:.3f} {1:.3f} {2:.3f}".format(*(row[0] for row in precision_recall_fscore_support(*new))) in words()
     run("report", "levels.parquet")
     assert "90 texts: not known to be held out" in words()
     run("report", "levels.csv", "scorer.npz")
@@ -210,6 +253,10 @@ def test_nothing_is_overwritten(run, course):
         (["student,advice,skill,mastery", "a,rest,b,0.1"], "not one of: weakest"),
         (["predicted_level,confidence", "1,0.5"], "probability_LEVEL"),
         (["student,skill,mastery"], "no rows"),
+        (["student,ability", "a,0.3", "a,0.9"], "row 3, column 'student': 'a' repeats"),
+        (["model,fold,auc", "a,0,0.7", "b,0,0.7", "a,0,0.8"], "row 4, column 'fold': '0' repeats"),
+        (["model,slice,auc", "a,retries,0.7", "a,retries,0.8"], "row 3, column 'slice': 'retries' repeats"),
+        (["student,position,correct,probability", "a,1,1,0.2", "a,1,1,0.4"], "earlier row's student and position"),
     ],
 )
 def test_a_bad_table_is_named(run, lines, message):

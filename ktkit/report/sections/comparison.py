@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ktkit.artifacts.provenance import UNKNOWN_ORIGIN
+from ktkit.evaluation.ablation import HELPS, HURTS, in_words
 from ktkit.evaluation.rendering import as_text
 from ktkit.report.columns import typed
 from ktkit.report.drawing import BLUE, GREEN, MUTED, ORANGE, label, new_rows
@@ -14,7 +15,6 @@ from ktkit.report.material import Material
 from ktkit.report.parts import Plot, Section, Table, count
 
 MEASURES = {"auc": "AUC", "rmse": "RMSE", "accuracy": "Accuracy", "log_loss": "Log loss", "ece": "ECE"}
-VERDICT_COLOURS = {"helps": GREEN, "hurts": ORANGE}
 MOST_DRAWN_ROWS = 60
 
 
@@ -40,7 +40,7 @@ def effect_sections(material: Material) -> Iterator[Section]:
     for run in _runs(material.of("effects", "scores")):
         if (effects := _find(run, "effects")) is not None:
             for model, rows in effects.groupby("model", sort=False):
-                yield _effects(model, rows.assign(part=rows["part"].astype(object).fillna(rows["variant"])), run)
+                yield _effects(model, rows, run)
 
 
 def _runs(artifacts: list[Artifact]) -> list[list[Artifact]]:
@@ -63,10 +63,9 @@ def _find(run: list[Artifact], kind: str) -> pd.DataFrame | None:
     return None
 
 
-def _origins(table: pd.DataFrame, run: list[Artifact]) -> pd.Series:
+def _origins(table: pd.DataFrame, run: list[Artifact]) -> pd.Series | str:
     """Anyone can type "known" in a CSV, so only a file with provenance is believed."""
-    stated = table["provenance"].astype(object).fillna("known")
-    return stated if run[0].provenance else stated.replace("known", UNKNOWN_ORIGIN)
+    return table["provenance"].astype(object).fillna("known") if run[0].provenance else UNKNOWN_ORIGIN
 
 
 def _names(table: pd.DataFrame) -> list[str]:
@@ -90,13 +89,17 @@ def _add_intervals(section: Section, comparison: pd.DataFrame) -> None:
     figure, axes = new_rows(_names(drawn))
     _draw_estimates(axes, drawn, "auc", [BLUE] * len(drawn))
     axes.set_xlabel("AUC, with its 95% interval")
-    caption = (
-        "Each model's mean AUC over folds, where 0.5 is chance, with a 95% interval from resampling students. Two "
-        "models can differ though their intervals overlap: the table's paired difference decides."
-    )
-    section.plots.append(Plot("comparison", figure, caption))
     table["folds"] = ["\N{EN DASH}" if pd.isna(folds) else int(folds) for folds in table["folds"]]
-    section.tables.append(Table("Means over folds", as_text(table)))
+    text = as_text(table)
+    caption = "Each model's mean AUC over folds, where 0.5 is chance, with a 95% interval from resampling students."
+    # Differences are from the best of the whole run, whose row a user may have removed.
+    if table["difference"].iloc[0] == 0:
+        caption += " Two models can differ though their intervals overlap: the table's paired difference decides."
+    else:
+        text = text.drop(columns="From the best")
+    section.plots.append(Plot("comparison", figure, caption))
+    spread = " (± is their standard deviation)" if table["auc_sd"].notna().any() else ""
+    section.tables.append(Table(f"Means over folds{spread}", text))
 
 
 def _add_folds(section: Section, scores: pd.DataFrame) -> None:
@@ -113,7 +116,7 @@ def _add_folds(section: Section, scores: pd.DataFrame) -> None:
     axes.set_xlabel("AUC of each fold, and their mean")
     caption = (
         "A stroke is the AUC of one fold, where 0.5 is chance, and the dot is their mean. These scores hold no "
-        "intervals: for those, add the table of `ktkit evaluate --comparison`."
+        "intervals: those are in the table of `ktkit evaluate --comparison`."
     )
     section.plots.append(Plot("comparison", figure, caption))
     table = means.assign(model=_names(means)).drop(columns="provenance").dropna(axis=1, how="all")
@@ -131,15 +134,18 @@ def _effects(model: str, effects: pd.DataFrame, run: list[Artifact]) -> Section:
     drawn = effects.head(MOST_DRAWN_ROWS)
     figure, axes = new_rows(drawn["part"].tolist())
     axes.axvline(0, color=MUTED, linewidth=1)
-    _draw_estimates(axes, drawn, "effect", [VERDICT_COLOURS.get(verdict, MUTED) for verdict in drawn["verdict"]], "+")
+    colours = [{HELPS: GREEN, HURTS: ORANGE}.get(verdict, MUTED) for verdict in drawn["verdict"]]
+    _draw_estimates(axes, drawn, "effect", colours, "+")
     doubt = "" if (origin := run[0].provenance) and not origin.unknown else f"\n({UNKNOWN_ORIGIN})"
     axes.set(xlabel=f"AUC that the part adds{doubt}", title=label(model, 30))
     caption = (
         "What each part adds to the AUC, with a 95% interval. A part helps (green) or hurts (orange) only if its "
         "whole interval lies on one side of zero."
     )
-    names = {"part": "Part", "variant": "Variant", "auc": "Variant's AUC", "effect": "Effect"}
-    names |= {"effect_low": "From", "effect_high": "To", "verdict": "Verdict"}
-    table = Table("Effects", effects[list(names)].rename(columns=names), digits=4)
-    lead = f"Each variant of {model} differs from it in one part, and is scored on the same answers."
-    return Section("Ablation", run, lead, plots=[Plot("ablation", figure, caption)], tables=[table])
+    table = pd.DataFrame({"Verdict": map(in_words, effects.itertuples()), "Variant's AUC": effects["auc"].to_numpy()})
+    lead = f"Each variant of {model} lacks the part that its row names, and is scored on the same answers."
+    section = Section("Ablation", run, lead, plots=[Plot("ablation", figure, caption)])
+    section.tables = [Table("Effects", table, digits=4)]
+    if len(run[0].options.get("test_folds", [])) == 1:
+        section.cautions = ["These intervals rest on one fold, so they leave out the luck of training."]
+    return section

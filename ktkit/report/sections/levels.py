@@ -1,10 +1,12 @@
 """Scored texts: how many fall at each level and, where they have labels, how well those agree."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
+from ktkit.artifacts.hashing import hash_bytes, hash_texts
 from ktkit.artifacts.provenance import UNKNOWN_ORIGIN
 from ktkit.data.cells import named_columns
 from ktkit.errors import InputError
@@ -12,26 +14,28 @@ from ktkit.report.drawing import BLUE, HALF_WIDTH, INK, ORANGE, label, new_plot
 from ktkit.report.inputs import Artifact
 from ktkit.report.material import Material
 from ktkit.report.parts import Plot, Section, Table, count
+from ktkit.verbatim.rubric import MAX_LEVELS
 from ktkit.verbatim.texts import NO_LEVEL, level_numbers, text_keys, texts_of
 
-MOST_LEVELS, MOST_NUMBERED_LEVELS = 100, 12
+MOST_NUMBERED_LEVELS = 12
 HELD_OUT, MAYBE_LEARNED = "held out", "not known to be held out"
 
 
 def level_sections(material: Material) -> Iterator[Section]:
     for scored in material.of("levels"):
-        optional = [material.level, "needs_review", "text"]
+        optional = [material.level, "needs_review"]
         columns = named_columns(scored.table, scored.name, ["predicted_level"], optional)
         levels = _levels(scored)
         predicted = level_numbers(columns["predicted_level"], levels)
         review = (
             columns["needs_review"].flags().to_numpy() if "needs_review" in columns else np.zeros(len(predicted), bool)
         )
-        lead = f"{count(len(predicted), 'text')}, of which {review.sum():,} should be read by a person."
+        to_read = f", of which {review.sum():,} should be read by a person" if "needs_review" in columns else ""
+        lead = f"{count(len(predicted), 'text')}{to_read}."
         section = Section("Texts", [scored], lead, plots=[_counts(levels, predicted, review)])
         if material.level in columns:
             truth = level_numbers(columns[material.level], levels)
-            is_new, standing = _new_texts(scored, "text" in columns, material, section)
+            is_new, standing = _new_texts(scored, material, section)
             if (rows := is_new & (truth != NO_LEVEL) & (predicted != NO_LEVEL)).any():
                 _add_agreement(section, levels, truth[rows], predicted[rows], standing)
         else:
@@ -44,15 +48,15 @@ def _levels(scored: Artifact) -> list[str]:
     prefix = "probability_"
     names = [str(name)[len(prefix) :] for name in scored.table if str(name).lower().startswith(prefix)]
     levels = list({name.casefold(): name for name in scored.options.get("levels") or names}.values())
-    if not 2 <= len(levels) <= MOST_LEVELS:
+    if not 2 <= len(levels) <= MAX_LEVELS:
         raise InputError(
-            f"{scored.name} needs a column {prefix}LEVEL for each of 2 to {MOST_LEVELS} levels, lowest first, "
+            f"{scored.name} needs a column {prefix}LEVEL for each of 2 to {MAX_LEVELS} levels, lowest first, "
             f"and has {len(levels):,}. `ktkit score-verbatim` writes them."
         )
     return levels
 
 
-def _new_texts(scored: Artifact, has_texts: bool, material: Material, section: Section) -> tuple[np.ndarray, str]:
+def _new_texts(scored: Artifact, material: Material, section: Section) -> tuple[np.ndarray, str]:
     """Which texts to judge the scorer on, and whether it is certain that it did not learn from them."""
     everything = np.ones(len(scored.table), dtype=bool)
     if scored.provenance is None:
@@ -62,17 +66,26 @@ def _new_texts(scored: Artifact, has_texts: bool, material: Material, section: S
     if learned is None or "scored_in_fold" in scored.table:
         return everything, HELD_OUT
     scorer = next((scorer for scorer in material.of("scorer") if scorer.hashes.get("labelled") == learned), None)
-    if scorer is None or not has_texts:
+    if scorer is None or (texts := _scored_texts(scored)) is None:
         section.cautions.append(
-            "The scorer may have learned from these texts, which would flatter it. To leave those out, add its file "
-            "from `ktkit score-verbatim --save`, or score with --cross-validate."
+            "The scorer may have learned from these texts, which would flatter it. To leave those out, give this "
+            "table unchanged with the file from `ktkit score-verbatim --save`, or score with --cross-validate."
         )
         return everything, MAYBE_LEARNED
     section.sources.append(scorer)
-    keys = text_keys(texts_of(scored.table, "text"))
-    if (is_learned := np.isin(keys, scorer.arrays["learned_from"])).any():
+    if (is_learned := np.isin(text_keys(texts), scorer.arrays["learned_from"])).any():
         section.lead += f" Agreement leaves out {count(is_learned.sum(), 'text')} that the scorer learned from."
     return ~is_learned, HELD_OUT
+
+
+def _scored_texts(scored: Artifact) -> list[str] | None:
+    """The column is found by its hash, as `--text` may have named any, and one called `text` may hold the question."""
+    for name in scored.table.select_dtypes(["str", "object"]):
+        with suppress(InputError):
+            texts = texts_of(scored.table, str(name))
+            if hash_bytes(hash_texts(texts).tobytes()) == scored.hashes.get("texts"):
+                return texts
+    return None
 
 
 def _counts(levels: list[str], predicted: np.ndarray, review: np.ndarray) -> Plot:
@@ -92,11 +105,11 @@ def _counts(levels: list[str], predicted: np.ndarray, review: np.ndarray) -> Plo
 def _add_agreement(
     section: Section, levels: list[str], truth: np.ndarray, predicted: np.ndarray, standing: str
 ) -> None:
-    # The scorer's own measures of agreement cannot be imported without torch.
-    from sklearn.metrics import cohen_kappa_score, precision_recall_fscore_support
+    # This brings in scikit-learn, which a report without texts need not wait for.
+    from ktkit.verbatim.agreement import agreement
 
-    size, codes = len(levels), np.arange(len(levels))
-    confusion = np.histogram2d(truth, predicted, np.arange(size + 1))[0].astype(int)
+    found, size, codes = agreement(truth, predicted, levels), len(levels), np.arange(len(levels))
+    confusion = np.array(found["confusion"])
     shares = confusion / confusion.sum(axis=1, keepdims=True).clip(min=1)
     figure, axes = new_plot(HALF_WIDTH, 3.9)
     axes.pcolormesh(codes, codes, shares, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=0.5)
@@ -111,11 +124,8 @@ def _add_agreement(
     axes.set_yticks(ticks, names)
     axes.set(xlabel="Predicted level", ylabel="Labelled level", title=f"{count(len(truth), 'text')}: {standing}")
     axes.grid(False)
-    caption = f"Labels against predictions, shaded by the share of each row. {np.mean(truth == predicted):.1%} agree"
-    if len({*truth, *predicted}) > 1:
-        kappa = cohen_kappa_score(truth, predicted, labels=codes, weights="quadratic")
-        caption += f", and the quadratic weighted kappa is {kappa:.3f}"
+    caption = f"Labels against predictions, shaded by the share of each row. {found['accuracy']:.1%} agree"
+    if found["qwk"] is not None:
+        caption += f", and the quadratic weighted kappa is {found['qwk']:.3f}"
     section.plots.append(Plot("level-agreement", figure, caption + "."))
-    precision, recall, f1, texts = precision_recall_fscore_support(truth, predicted, labels=codes, zero_division=np.nan)
-    by_level = {"Level": levels, "Texts": texts.astype(int), "Precision": precision, "Recall": recall, "F1": f1}
-    section.tables.append(Table(f"By level ({standing})", pd.DataFrame(by_level)))
+    section.tables.append(Table(f"By level ({standing})", pd.DataFrame(found["by_level"]).rename(columns=str.title)))

@@ -18,7 +18,7 @@ SHOWN_SKILLS = 10
 # A skill that only a few students met says little about the class.
 TELLING_STUDENTS = 10
 MEANING = (
-    "Mastery is the model's estimate: for most models, the chance of answering a new item of the skill. "
+    "Mastery is the model's chance of a right answer on a new item of the skill or, for bkt, of knowing the skill. "
     "A skill counts as mastered from {:g}, which --mastered-at changes."
 )
 
@@ -37,20 +37,23 @@ def class_sections(material: Material) -> Iterator[Section]:
         }
     )
     students = skills["Practised by"]
-    skills = skills.assign(Share=skills["Not mastered by"] / students)
+    skills["Share not mastered"] = skills["Not mastered by"] / students
     skills["Mean mastery"] /= students
-    skills = skills.sort_values(["Share", "Practised by"], ascending=False)
+    skills = skills.sort_values(["Share not mastered", "Practised by"], ascending=False)
     section = Section("Skills", material.mastery.sources, MEANING.format(material.mastered_at))
     section.tables = [Table(f"All {count(len(skills), 'skill')}", skills, folded=True, digits=2)]
     if students.any():
-        shown = skills[skills["Practised by"] >= min(TELLING_STUDENTS, students.max() / 2)].head(SHOWN_SKILLS)
+        least = min(TELLING_STUDENTS, -(-students.max() // 2))
+        shown = skills[skills["Practised by"] >= least].head(SHOWN_SKILLS)
         figure, axes = new_rows(shown["Skill"].tolist(), inches_each=0.33)
-        bars = axes.barh(range(len(shown)), shown["Share"], height=0.62, color=ORANGE, alpha=0.6)
+        bars = axes.barh(range(len(shown)), shown["Share not mastered"], height=0.62, color=ORANGE, alpha=0.6)
         counts = map("{:,} of {:,}".format, shown["Not mastered by"], shown["Practised by"])
         axes.bar_label(bars, list(counts), padding=5, color=MUTED, fontsize=9)
         axes.set(xlim=(0, 1), xlabel=f"Students below a mastery of {material.mastered_at:g}")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
-        caption = "The skills that the largest share of students have practised and not yet mastered."
+        caption = "The skills that the largest share of those who practised them have not yet mastered."
+        if students.between(1, least, "left").any():
+            caption += f" Those that fewer than {least} students practised are only in the table."
         section.plots = [Plot("skills", figure, caption)]
     yield section
 
@@ -84,14 +87,22 @@ def student_sections(material: Material) -> Iterator[Section]:
                 f"Guidance leaves out {count(left_out, 'edge')} of the graph. Spell its skills as the answers do."
             )
         elif guidance.summary.get("edges") == 0:
-            section.cautions += [
-                "No prerequisite is known, so the skills that are ready are simply those nearest to mastery. Add a "
-                "graph from `ktkit mine-causality`, or a CSV with the columns source and target."
-            ]
+            section.cautions.append(
+                "No prerequisite is known, so the skills that are ready are simply those nearest to mastery. "
+                + _way_to_prerequisites(material)
+            )
     else:
         section.lead = "Each student's ability. For guidance, add a table of mastery, or the data and a model."
     section.roster = _roster(material, guidance, ability)
     yield section
+
+
+def _way_to_prerequisites(material: Material) -> str:
+    if guidance := material.first("guidance"):
+        return f"{guidance.name} follows only the graph that `ktkit predict --graph` was given."
+    if graph := material.first("graph"):
+        return f"{graph.name} has no edge. In its place, give your own as a CSV with the columns source and target."
+    return "Add a graph from `ktkit mine-causality`, or a CSV with the columns source and target."
 
 
 def _roster(material: Material, guidance: Artifact | None, ability: Artifact | None) -> dict[str, Any]:
@@ -102,6 +113,7 @@ def _roster(material: Material, guidance: Artifact | None, ability: Artifact | N
     students = pd.Index(names.unique()).sort_values()
     roster: dict[str, Any] = {"students": students.tolist(), "chosen": material.student}
     if grid:
+        roster["masteredAt"] = material.mastered_at
         totals = {"practised": grid.practised, "behind": grid.practised & (grid.mastery < material.mastered_at)}
         for key, cells in totals.items():
             roster[key] = _whole(pd.Series(cells.sum(axis=1), grid.students).reindex(students))
