@@ -18,6 +18,7 @@ from ktkit.artifacts.tables import parse_parquet
 from ktkit.models.prediction import histories_for
 from ktkit.report.drawing import GREEN, label
 from ktkit.report.layout import PART_SKILLS, readable_parts
+from ktkit.report.sections import calibration
 from ktkit.report.sections.learning import mastery_by_step
 from tests.logs import write
 from tests.models import train_small
@@ -90,6 +91,11 @@ def test_calibration_counts_only_held_out_answers(run, course, answers):
     for inputs in (["predictions.parquet"], ["data.parquet", "model.npz"], ["data.csv", "model.npz"]):
         run("report", *(course / name for name in inputs))
         assert f"held out {len(new):,} {roc_auc_score(new['correct'], new['probability']):.4f}" in words()
+
+
+def test_the_plot_groups_rounded_predictions_as_the_calibration_error_does():
+    plot = calibration._plot("mine", "held out", 0, np.array([0.0, 1.0]), np.array([0.25, 0.3]))
+    assert plot.figure.axes[0].lines[-1].get_xydata().tolist() == [[0.25, 0], [0.3, 1]]
 
 
 def test_answers_that_may_have_been_fitted_on_never_pass_as_held_out(run, course, answers):

@@ -18,10 +18,16 @@ def auc_of_counts(right: np.ndarray, wrong: np.ndarray) -> np.ndarray:
         return (right * (wrong.cumsum(axis=-1) - wrong / 2)).sum(axis=-1) / (right.sum(axis=-1) * wrong.sum(axis=-1))
 
 
-def calibration_error(correct: np.ndarray, probability: np.ndarray) -> float:
-    """The gap between predicted and real success within bins of equal width, weighted by their answers."""
+def calibration_bins(correct: np.ndarray, probability: np.ndarray) -> list[np.ndarray]:
+    """For each bin of equal width: its answers, the sum of their predictions, and how many were right."""
     bins = np.minimum(probability * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
-    return float(np.abs(np.bincount(bins, correct - probability)).sum() / len(correct))
+    return [np.bincount(bins, weights, CALIBRATION_BINS) for weights in (None, probability, correct)]
+
+
+def calibration_error(correct: np.ndarray, probability: np.ndarray) -> float:
+    """The gap between predicted and real success within the bins, weighted by their answers."""
+    _, predicted, right = calibration_bins(correct, probability)
+    return float(np.abs(right - predicted).sum() / len(correct))
 
 
 def measure(correct: np.ndarray, probability: np.ndarray) -> dict[str, float]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ktkit.artifacts.fitted_on import fitted_rows
 from ktkit.artifacts.provenance import UNKNOWN_ORIGIN
-from ktkit.evaluation.metrics import CALIBRATION_BINS, measure
+from ktkit.evaluation.metrics import calibration_bins, measure
 from ktkit.evaluation.splits import answer_numbers
 from ktkit.report.drawing import BLUE, HALF_WIDTH, MUTED, ORANGE, RULE, label, new_plot
 from ktkit.report.inputs import Artifact
@@ -62,8 +62,8 @@ def _rows_to_score(predictions: Artifact) -> tuple[pd.DataFrame, str, int]:
 
 
 def _plot(name: str, standing: str, left_out: int, correct: np.ndarray, probability: np.ndarray) -> Plot:
-    edges = np.linspace(0, 1, CALIBRATION_BINS + 1)
-    answers, predicted, right = (np.histogram(probability, edges, weights=w)[0] for w in (None, probability, correct))
+    answers, predicted, right = calibration_bins(correct, probability)
+    edges = np.linspace(0, 1, len(answers) + 1)
     shown = answers >= min(TELLING_ANSWERS, answers.max())
     figure, axes = new_plot(HALF_WIDTH, 4.2)
     axes.bar(edges[:-1], answers / len(correct), np.diff(edges), align="edge", color=RULE, edgecolor="white")
