@@ -61,6 +61,19 @@ def test_bkt_keeps_guess_and_slip_under_one_where_students_get_worse():
     assert (learned["guess"] + learned["slip"] < 1).all()
 
 
+@pytest.mark.filterwarnings("error")
+def test_bkt_fits_a_long_streak_that_ends():
+    streak = pd.DataFrame({"student": "keen", "correct": [1] * 600 + [0] * 600})
+    others = ktkit.simulate(students=100, skills=1, runs=4).answers[["student", "correct"]]
+    model = ktkit.train(ktkit.preprocess(pd.concat([others, streak]).assign(skill="x")), "bkt")
+    assert model.model.learned["guess"][1] + model.model.learned["slip"][1] < 0.9
+
+
+def test_bkt_fits_algebra(real_data):
+    answers = ktkit.read_answers(real_data / "logs" / "algebra2005-part.csv.gz")
+    assert ktkit.evaluate(answers, "bkt").comparison["auc"].max() > 0.75
+
+
 def test_ktnet_learns_from_the_hints_of_earlier_answers():
     log = coin_flips()
     answers = ktkit.preprocess(log.assign(hints=3 * log["correct"].shift(-1, fill_value=0)))

@@ -18,6 +18,8 @@ START, GUESS, SLIP, LEARN, FORGET = range(5)
 # mastery adds its exponential to the log-odds of a guess, so guess + slip stays under 1.
 PRIOR_MEAN, PRIOR_SPREAD = np.array([-0.5, -0.8, 0.7, -2.0, -3.0]), np.array([2.0, 2.0, 0.7, 2.0, 2.0])
 MAX_STEPS, LONGEST_STEP, TOLERANCE = 100, 1.0, 1e-3
+# A long run of right answers would round mastery to exactly 1, from which its derivatives grow without bound.
+SUREST = 1 - 1e-12
 
 
 class BktSettings(ModelSettings):
@@ -83,7 +85,7 @@ def _step(known: float, correct: int, chances: np.ndarray) -> tuple[float, float
     """The chance of a right answer; and that of mastery given the outcome, before and after learning from it."""
     chance = known * (1 - chances[SLIP]) + (1 - known) * chances[GUESS]
     given = known * abs(correct - chances[SLIP]) / abs(1 - correct - chance)
-    return chance, given, (given + (1 - given) * chances[LEARN]) * (1 - chances[FORGET])
+    return chance, given, min((given + (1 - given) * chances[LEARN]) * (1 - chances[FORGET]), SUREST)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -131,6 +133,8 @@ def _score(
                 d_known[i] = stays * d_given
             d_known[LEARN] += (1 - given) * (1 - forget)
             d_known[FORGET] -= given + (1 - given) * learn
+            if after == SUREST:
+                d_known[:] = 0
             known, likelihood = after, likelihood * abs(1 - outcome - chance)
             if likelihood < 1e-200:
                 value[skill], likelihood = value[skill] + np.log(likelihood), 1.0
