@@ -150,3 +150,41 @@ def test_unique_ids_as_skills_are_refused_before_the_file_is_read(tmp_path, monk
 def test_nothing_merges_in_the_benchmark_logs(real_data, name):
     path = real_data / "logs" / f"{name}.csv.gz"
     assert len(ktkit.preprocess(path)) == len(pd.read_csv(path, usecols=[0]))
+
+
+def test_scores_are_judged_by_their_own_full_marks(tmp_path):
+    lines = "student,item,score,Max score", "a,1,10,10", "a,2,10,100", "a,3,100,100", "a,4,60%,5", "a,5,,", "a,6,yes,"
+    answers = read(tmp_path, *lines)
+    assert column(answers, "correct") == [1, 0, 1, 0, None, 1]
+    assert column(answers, "score") == [1, 0.1, 1, 0.6, None, 1]
+    assert column(read(tmp_path, *lines, pass_mark=0.5), "correct") == [1, 0, 1, 1, None, 1]
+    assert column(read(tmp_path, "student,item,correct,max_score", "a,1,1,10"), "correct") == [1]
+
+
+@pytest.mark.parametrize(
+    ("row", "options", "cause"),
+    [
+        ("a,1,5,10", {"pass_mark": 5}, "as a share"),
+        ("a,1,5,0", {}, "row 2.*cannot be full marks"),
+        ("a,1,1,10", {}, "may be shares"),
+    ],
+)
+def test_unclear_full_marks_are_refused(tmp_path, row, options, cause):
+    with pytest.raises(ktkit.InputError, match=cause):
+        read(tmp_path, "student,item,score,max_score", row, **options)
+
+
+@pytest.mark.parametrize("name", ["Submission Time", "completedAt", "logged_on", "due date", "When"])
+def test_a_column_that_may_hold_times_is_not_passed_over(tmp_path, name):
+    lines = f"student,item,correct,{name}", "a,2,1,2024-05-02", "a,1,0,2024-05-01"
+    with pytest.raises(ktkit.InputError, match="may say when"):
+        read(tmp_path, *lines)
+    assert column(read(tmp_path, *lines, timestamp=name), "item") == ["1", "2"]
+    assert column(read(tmp_path, *lines, timestamp=""), "item") == ["2", "1"]
+
+
+def test_the_account_names_the_columns_that_are_not_used(run):
+    Path("log.csv").write_text("student,item,correct,Topic,candidate_no\na,1,1,x,5\n")
+    said = run("preprocess", "log.csv").stdout
+    assert "Not used: Topic, candidate_no" in said
+    assert "oldest to the newest" in said

@@ -33,13 +33,14 @@ def audit(
     from ktkit.models.training import train
 
     with open_terminal(as_json, quiet) as terminal:
-        answers = read_answers(data)
         if is_model_name(model):
+            answers = read_answers(data)
             fold = int(answers["fold"].min()) if test_fold is None else test_fold
             settings = read_settings(assignments, config)
             trained = train(answers, model, test_fold=fold, settings=settings, seed=seed, device=device)
         else:
             trained = load_model(model, code=code, device=device)
+            answers = read_answers(data, trained.provenance)
         checks = auditing.audit(answers, trained, test_fold=test_fold, seed=seed)
         for check, result, detail in checks.itertuples(index=False):
             terminal.say(f"{check}: {result}. {detail}")

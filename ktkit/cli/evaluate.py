@@ -74,6 +74,7 @@ def evaluate(
     from ktkit.evaluation import scoring
     from ktkit.evaluation.rendering import MARKUPS, write_markup
     from ktkit.experts.reading import read_expert
+    from ktkit.models.trained import TrainedModel
 
     with open_terminal(as_json, quiet) as terminal:
         outside = dict(_split(text) for text in predictions or [])
@@ -84,9 +85,11 @@ def evaluate(
         output = terminal.plan(
             "scores", DEFAULT_OUTPUT, output, inputs, [comparison, slices], markup=[output, comparison]
         )
+        entrants = _load(models, code, device)
+        origins = (entrant.provenance for entrant in entrants.values() if isinstance(entrant, TrainedModel))
         result = scoring.evaluate(
-            read_answers(data),
-            _load(models, code, device),
+            read_answers(data, next(origins, None)),
+            entrants,
             predictions={name: read_predictions(path) for name, path in outside.items()},
             expert=read_expert(expert) if expert else None,
             test_folds=test_folds or (),

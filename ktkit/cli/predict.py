@@ -63,7 +63,8 @@ def predict(
         inputs = [data, model, expert, graph]
         output = terminal.plan("predictions", DEFAULT_OUTPUT, output, inputs, [mastery, guidance, state])
         prerequisites = read_graph(graph) if graph else None
-        answers, trained = read_answers(data), load_model(model, code=code, device=device, jobs=jobs)
+        trained = load_model(model, code=code, device=device, jobs=jobs)
+        answers = read_answers(data, trained.provenance)
         if guidance and not trained.model.vocabulary.skills:
             raise InputError(f"{model} was trained on answers with no skills. Leave out --guidance.")
         answers = read_expert(expert).attach(answers) if expert else answers

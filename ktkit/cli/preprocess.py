@@ -37,6 +37,7 @@ def preprocess(
     skill: Annotated[str | None, _column("skills")] = None,
     skill_name: Annotated[str | None, _column("names to show skills by")] = None,
     correct: Annotated[str | None, _column("outcomes or scores")] = None,
+    max_score: Annotated[str | None, _column("full marks for each score")] = None,
     timestamp: Annotated[str | None, _column("times")] = None,
     duration: Annotated[str | None, _column("time spent")] = None,
     order: Annotated[str | None, _column("numbers that order a student's answers")] = None,
@@ -89,6 +90,11 @@ def _give_account(terminal: Terminal, summary: dict[str, Any]) -> None:
     times = f" Times are when an item was {summary['time_is']}." if "timestamp" in summary["columns"] else ""
     terminal.say(f"Format: {summary['format']}.{times}")
     terminal.say("Columns: " + ", ".join(f"{role} = {name}" for role, name in summary["columns"].items()))
+    if summary["format"] == "table":
+        if summary["columns_unused"]:
+            terminal.say(f"Not used: {', '.join(summary['columns_unused'])}")
+        if {"timestamp", "order"}.isdisjoint(summary["columns"]):
+            terminal.say("With no times, each student's rows are taken to run from the oldest to the newest.")
     for name in summary["files_skipped"]:
         terminal.say(f"Not read: {name}")
     account = [

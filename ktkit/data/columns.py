@@ -1,5 +1,6 @@
 """Which column of a log plays which role."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 
 from ktkit.artifacts.sheets import plain_name
@@ -7,14 +8,15 @@ from ktkit.data.answers import REQUIRED
 from ktkit.errors import InputError
 
 # Plain names. A role's own name wins; otherwise exactly one synonym may be present.
-SYNONYMS = {
+SYNONYMS: dict[str, str] = {
     "student": "studentid user userid uid learner learnerid pupil pupilid anonstudentid username",
     "item": "itemid problem problemid question questionid qid exercise exerciseid",
     "skill": "skills skillid skillids kc kcs kcid knowledgecomponent concept concepts conceptid",
     "skill_name": "",
     "correct": "iscorrect correctness answeredcorrectly outcome result score",
-    "timestamp": "time date datetime starttime answeredat submittedat createdat dateanswered",
-    "duration": "durationseconds durationsec durations seconds timetaken timespent durationms",
+    "max_score": "maxpoints maxmarks maxgrade pointspossible outof fullmarks",
+    "timestamp": "time date datetime eventtime starttime answeredat submittedat createdat dateanswered",
+    "duration": "durationseconds durationsec durations seconds timetaken timespent timespents durationms",
     "order": "orderid",
     "answer_id": "",
     "group": "",
@@ -23,6 +25,9 @@ SYNONYMS = {
     "attempts": "attemptcount",
 }
 KNOWN_NAMES = {plain_name(name) for role, words in SYNONYMS.items() for name in (role, *words.split())}
+# Full marks go with such an outcome, and not with one that says right or wrong already.
+MARKS = re.compile("score|points|mark|grade")
+LIKE_A_TIME = re.compile(r"(?<![a-z])(?:time|date|when)|(?:time|stamp|date)s?$|[a-z]ed[ _]?(?:at|on)$", re.IGNORECASE)
 
 
 def option_for(role: str) -> str:
@@ -61,6 +66,8 @@ def match_columns(
     for role in SYNONYMS:
         if role not in given and role not in derived and (found := candidates(role, free, synonyms)):
             roles[role] = only(found, role, name)
+    if "max_score" not in given and not MARKS.search(plain_name(roles.get("correct", ""))):
+        roles.pop("max_score", None)
     if "skill" not in roles and (names := roles.pop("skill_name", None)) and "skill" not in given:
         roles["skill"] = names
 
@@ -72,6 +79,15 @@ def match_columns(
                 f"with `ktkit preprocess {' or '.join(map(option_for, needed))}`{wide}."
             )
     return roles
+
+
+def refuse_unnamed_times(unused: Sequence[str], name: str) -> None:
+    """Without its times, a log that lists the newest answer first would be read backwards."""
+    if found := list(filter(LIKE_A_TIME.search, unused)):
+        raise InputError(
+            f"{name}: '{found[0]}' may say when answers were given. If so, name it with `ktkit preprocess "
+            "--timestamp`. If it is time spent, use --duration. To keep the rows' order, give --timestamp ''."
+        )
 
 
 def only(found: list[str], role: str, name: str) -> str:

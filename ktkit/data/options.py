@@ -7,6 +7,15 @@ from pydantic import Field
 from ktkit.data.columns import SYNONYMS
 from ktkit.settings import Settings
 
+DESCRIBES: dict[str, str] = {
+    "time_is": "timestamp",
+    "time_format": "timestamp",
+    "duration_unit": "duration",
+    "skill_separator": "skill",
+    "pass_mark": "correct",
+}
+"""The role whose column each option is about."""
+
 
 class LogOptions(Settings):
     """None leaves a choice to the log's format. For a column, None means "find it by name" and "" means "ignore it"."""
@@ -18,6 +27,7 @@ class LogOptions(Settings):
     skill: str | None = None
     skill_name: str | None = None
     correct: str | None = None
+    max_score: str | None = None
     timestamp: str | None = None
     duration: str | None = None
     order: str | None = None

@@ -9,7 +9,6 @@ import pandas as pd
 
 from ktkit import progress
 from ktkit.artifacts.delimited import LIST_SEPARATOR
-from ktkit.artifacts.files import PathLike
 from ktkit.artifacts.provenance import Provenance, stamp
 from ktkit.artifacts.tables import ParquetSheet
 from ktkit.data.answers import OPTIONAL, REQUIRED, check_answers, skill_column
@@ -20,6 +19,7 @@ from ktkit.data.log import BLANK, Log, read_rows
 from ktkit.data.merging import merge_rows, sort_rows
 from ktkit.data.options import LogOptions
 from ktkit.data.q_matrix import apply_q_matrix, read_q_matrix
+from ktkit.data.reading import options_like
 from ktkit.data.rows import Rows, first_in_run, run_starts
 from ktkit.data.skill_sets import SkillSets
 from ktkit.data.times import from_microseconds
@@ -27,6 +27,7 @@ from ktkit.errors import InputError
 
 NO_SKILL_ITEM = "(no skill)"
 MAX_ANSWERS_PER_STUDENT = 1_000_000
+MOST_LISTED_COLUMNS = 100
 
 
 def preprocess(logs: Table | Sequence[Table], *, q_matrix: Table | None = None, **options: Any) -> pd.DataFrame:
@@ -36,13 +37,13 @@ def preprocess(logs: Table | Sequence[Table], *, q_matrix: Table | None = None, 
     return build_answers(gather(tables, settings, q_matrix), settings)
 
 
-def read_answers(path: PathLike) -> pd.DataFrame:
-    """Read an answer table. Any other log is preprocessed with the default options."""
+def read_answers(path: Table, like: Provenance | None = None) -> pd.DataFrame:
+    """Read an answer table. Any other log is preprocessed: by default, or `like` the log in a model's provenance."""
     gathered = gather([path], LogOptions())
-    (sheet, _), *others = gathered.logs
+    (sheet, kind), *others = gathered.logs
     if not others and isinstance(sheet, ParquetSheet) and sheet.provenance and set(REQUIRED) <= set(sheet.columns):
         return check_answers(sheet.frame())
-    return build_answers(gathered, LogOptions())
+    return build_answers(gathered, options_like(like, sheet.columns, kind.name) if like else LogOptions())
 
 
 def build_answers(gathered: Gathered, options: LogOptions) -> pd.DataFrame:
@@ -70,6 +71,7 @@ def build_answers(gathered: Gathered, options: LogOptions) -> pd.DataFrame:
         "time_is": "shown" if all(log.options.time_is == "shown" for log in timed) else "answered",
     }
     summary = resolved | {"columns": logs[0].columns, "logs": len(logs), "files_skipped": gathered.skipped}
+    summary["columns_unused"] = logs[0].unused[:MOST_LISTED_COLUMNS]
     summary |= counts | {"rows_dropped": dropped.total(), "dropped": dict(dropped)} | described
     inputs = {f"log {number}": sheet.digest for number, (sheet, _) in enumerate(gathered.logs, start=1)}
     inputs |= {f"side table {number}": sheet.digest for number, sheet in enumerate(gathered.side_tables, start=1)}

@@ -7,9 +7,12 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ktkit.artifacts.fitted_on import fitted_rows
 from ktkit.artifacts.hashing import hash_texts
+from ktkit.artifacts.provenance import Provenance
 from ktkit.data.batches import Batch
 from ktkit.data.histories import item_keys
+from ktkit.errors import InputError
 
 Memory = dict[str, np.ndarray]
 """An expert's part of a model's state."""
@@ -37,6 +40,17 @@ class Expert(ABC):
     def attach(self, answers: pd.DataFrame) -> pd.DataFrame:
         """The answers, with anything of the expert's that goes row by row."""
         return answers
+
+    def origin(self) -> Provenance | None:
+        return None
+
+    def refuse_fitted(self, answers: pd.DataFrame, tested: np.ndarray) -> None:
+        """Raise an error if it is known to have been fitted on any of the `tested` rows."""
+        if (origin := self.origin()) and (leaked := fitted_rows(origin.fitted_on, answers) & tested).any():
+            raise InputError(
+                f"--expert comes from a model that was fitted on {leaked.sum():,} of the test answers, which would "
+                f"leak. Train that model, and this one, with --test-fold {answers['fold'][leaked].min()}."
+            )
 
     def start(self, students: int) -> Memory:
         return {"advised": np.zeros((students, 0))}

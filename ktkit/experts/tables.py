@@ -5,6 +5,7 @@ from dataclasses import InitVar, dataclass
 import numpy as np
 import pandas as pd
 
+from ktkit.artifacts.provenance import Provenance, provenance_of
 from ktkit.data.batches import Batch
 from ktkit.data.outside import match_predictions
 from ktkit.experts.base import Advice, Expert, Memory, chance_of_answer, place_of_items, place_of_skills
@@ -40,6 +41,9 @@ class AnswerChances(Expert):
 
     def attach(self, answers: pd.DataFrame) -> pd.DataFrame:
         return answers.assign(expert=match_predictions(vars(self)["_table"], "--expert", answers))
+
+    def origin(self) -> Provenance | None:
+        return provenance_of(vars(self)["_table"])
 
     def advise(self, batch: Batch, skills: list[str], memory: Memory) -> tuple[Advice, Memory]:
         return Advice(batch.expert, np.full((*batch.item.shape, len(skills) + 1), np.nan)), memory

@@ -10,6 +10,7 @@ from ktkit.artifacts.hashing import hash_table
 from ktkit.artifacts.provenance import Provenance, provenance_of, stamp
 from ktkit.data.answers import check_answers
 from ktkit.data.histories import OPTIONAL_INPUTS, SHOWN, Histories, optional_inputs
+from ktkit.data.reading import check_read_alike
 from ktkit.data.vocabulary import UNKNOWN
 from ktkit.errors import InputError
 from ktkit.models.tracing import predict_steps, trace
@@ -64,6 +65,7 @@ def histories_for(answers: pd.DataFrame, model: TrainedModel, last_times: np.nda
     """With only the inputs that the model was trained on. Its weights for any other are untrained."""
     if "expert" in model.inputs and "expert" not in answers:
         raise InputError(f"{model.name} was trained with an expert's probability for each answer. Give --expert.")
+    check_read_alike(answers, model.provenance, bool(model.model.vocabulary.skills))
     has_outcomes = answers["correct"].notna().any()
     if has_outcomes and (lacking := [name for name in model.inputs if name not in optional_inputs(answers)]):
         log.warning("%s was trained with %s, which these answers lack.", model.name, " and ".join(lacking))

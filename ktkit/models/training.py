@@ -17,6 +17,7 @@ from ktkit.causality.graph import ENDS, check_graph
 from ktkit.data.answers import check_answers
 from ktkit.data.folds import describe_fit, split_validation, training_answers
 from ktkit.data.histories import Histories, optional_inputs, times_are_shown
+from ktkit.data.reading import reading_of
 from ktkit.data.vocabulary import UNKNOWN, Vocabulary
 from ktkit.errors import InputError, UsageError
 from ktkit.experts.base import Expert
@@ -57,6 +58,7 @@ def train(
     answers = check_answers(answers).drop(columns="expert", errors="ignore")
     if expert:
         check_names(expert, answers)
+        expert.refuse_fitted(answers, (answers["fold"] == test_fold).to_numpy())
         answers = expert.attach(answers)
     training = training_answers(answers, test_fold)
     given = {}
@@ -97,6 +99,7 @@ def train(
     summary = describe_fit(training, test_fold) | {
         "validation_students": len(validation.students) if resolved.validation_share else 0,
         "optional_inputs": optional_inputs(training),
+        "reading": reading_of(answers),
         "train_seconds": time.perf_counter() - started,
         "figures": figures or {},
     }

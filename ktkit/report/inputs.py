@@ -15,7 +15,7 @@ from ktkit.artifacts.tables import open_sheet
 from ktkit.causality.graph import check_graph, read_graph
 from ktkit.data.answers import check_answers
 from ktkit.data.cells import named_columns
-from ktkit.data.preprocessing import preprocess, read_answers
+from ktkit.data.preprocessing import read_answers
 from ktkit.errors import InputError
 from ktkit.models.trained import TrainedModel
 from ktkit.report.columns import KNOWN_COLUMNS, LAYOUTS, kind_by_columns, numbers, typed
@@ -35,6 +35,8 @@ class Artifact:
     """Of a model or a state, which is loaded only if it has to be run."""
     model: TrainedModel | None = None
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    log: PathLike | pd.DataFrame | None = None
+    """A plain log, which is read once it is known whether a model says how."""
 
     @property
     def noun(self) -> str:
@@ -56,6 +58,10 @@ class Artifact:
 def open_artifacts(inputs: list[Input]) -> list[Artifact]:
     """Files go by their last name where that tells them apart, so a page that is passed on shows no folders."""
     artifacts = [_open(given, number) for number, given in enumerate(inputs, start=1)]
+    like = next((artifact.provenance for artifact in artifacts if artifact.kind == "model"), None)
+    for artifact in artifacts:
+        if artifact.log is not None:
+            artifact.table = _read_log(artifact.log, artifact.name, like)
     short = [Path(artifact.name).name for artifact in artifacts]
     for artifact, name in zip(artifacts, short, strict=True):
         artifact.name = name if short.count(name) == 1 else artifact.name
@@ -78,13 +84,13 @@ def _open(given: Input, number: int) -> Artifact:
         return Artifact(source.name, provenance.kind, provenance, path=given, arrays=kept)
     sheet = open_sheet(source, None, KNOWN_COLUMNS)
     if source.path and not sheet.provenance and kind_by_columns(sheet.columns) in ("data", None):
-        return _of_log(given, source.name)
+        return Artifact(source.name, "data", None, log=given)
     return _of_table(sheet.frame(), source.name)
 
 
-def _of_log(log: PathLike | pd.DataFrame, name: str) -> Artifact:
+def _read_log(log: PathLike | pd.DataFrame, name: str, like: Provenance | None) -> pd.DataFrame:
     try:
-        return Artifact(name, "data", None, preprocess(log) if isinstance(log, pd.DataFrame) else read_answers(log))
+        return read_answers(log, like)
     except InputError as error:
         raise InputError(f"{name} has the columns of no ktkit table, and cannot be read as a log. {error}") from None
 
@@ -101,7 +107,7 @@ def _of_table(table: pd.DataFrame, name: str) -> Artifact:
     provenance = provenance_of(table)
     kind = provenance.kind if provenance else kind_by_columns(list(map(str, table.columns)))
     if kind is None or (kind == "data" and not provenance):
-        return _of_log(table, name)
+        return Artifact(name, "data", None, log=table)
     # A graph with no edge, and guidance for a class that needs none, are results too.
     if table.empty and kind not in ("graph", "guidance"):
         raise InputError(f"{name} has no rows. Leave it out.")

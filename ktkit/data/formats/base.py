@@ -11,14 +11,11 @@ import pyarrow.compute as pc
 from ktkit.artifacts.coded import Coded
 from ktkit.artifacts.sheets import Sheet, plain_name
 from ktkit.data.cells import Column
-from ktkit.data.columns import SYNONYMS, find_column, match_columns
+from ktkit.data.columns import SYNONYMS, find_column, match_columns, refuse_unnamed_times
 from ktkit.data.log import Log
-from ktkit.data.options import LogOptions
+from ktkit.data.options import DESCRIBES, LogOptions
 from ktkit.data.skill_sets import split_skills
 from ktkit.errors import InputError
-
-# A convention describes one of the format's own columns, and lapses if the user names another for that role.
-DESCRIBES = {"time_is": "timestamp", "duration_unit": "duration", "skill_separator": "skill", "pass_mark": "correct"}
 
 
 class Format:
@@ -82,6 +79,7 @@ class Format:
         conventions = dict(self.conventions)
         if sheet.provenance:
             conventions["time_is"] = sheet.provenance.options.get("time_is")
+        # A convention is about one of the format's own columns, and lapses if the user names another for that role.
         unset = {
             option: value
             for option, value in conventions.items()
@@ -91,6 +89,9 @@ class Format:
 
     def read(self, sheet: Sheet) -> Log:
         roles, options = self.choose(sheet)
+
+        if type(self) is Format and options.timestamp is None and {"timestamp", "order"}.isdisjoint(roles):
+            refuse_unnamed_times([column for column in sheet.columns if column not in roles.values()], sheet.name)
 
         def preview(columns: list[Coded]) -> None:
             # A column of unique ids given as the skill is refused here, before the rest of the file is read.
@@ -104,6 +105,7 @@ class Format:
             self.adapt(log, sheet)
             if "student" not in log.cells or "correct" not in log.cells:
                 raise InputError(f"{log.name} needs students and outcomes. Check --student and --correct.")
+        log.unused = [column for column in sheet.columns if column and column not in roles.values()]
         for helper in self.columns.keys() - {*SYNONYMS, "answered_at"}:
             log.cells.pop(helper, None)
         log.columns = {role: log.columns[role] for role in (*SYNONYMS, "score", "answered_at") if role in log.columns}

@@ -1,0 +1,81 @@
+"""A new log given to a model is read as the model's own was."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import ktkit
+
+
+@pytest.fixture(scope="module")
+def log(answers):
+    return pd.DataFrame(
+        {
+            "pupil_no": answers["student"],
+            "item": answers["item"],
+            "skill": [";".join(skills) for skills in answers["skills"]],
+            "score": np.where(answers["correct"], 0.8, 0.2),
+            "opened": answers["timestamp"].dt.strftime("%d/%m/%Y %H:%M:%S"),
+            "spent": answers["duration"] * 1000,
+            "page": answers["position"] // 2,
+        }
+    )
+
+
+OPTIONS = {
+    "student": "pupil_no",
+    "pass_mark": 0.5,
+    "skill_separator": ";",
+    "timestamp": "opened",
+    "time_is": "shown",
+    "time_format": "%d/%m/%Y %H:%M:%S",
+    "duration": "spent",
+    "duration_unit": "ms",
+    "group": "page",
+}
+
+
+@pytest.fixture
+def model(run, log):
+    log.to_csv("log.csv", index=False)
+    model = ktkit.train(ktkit.preprocess("log.csv", **OPTIONS), "best-lr", test_fold=0)
+    model.save("model.npz")
+    return model
+
+
+def test_a_plain_log_gets_the_options_of_training(model):
+    again, expected = ktkit.read_answers("log.csv", model.provenance), ktkit.preprocess("log.csv", **OPTIONS)
+    pd.testing.assert_frame_equal(again, expected)
+    assert ktkit.provenance_of(again).options == ktkit.provenance_of(expected).options
+
+
+def test_every_command_that_takes_a_model_reads_so(run, model):
+    expected = ktkit.predict(ktkit.preprocess("log.csv", **OPTIONS), model)["probability"]
+    run("predict", "log.csv", "--model", "model.npz", "--state", "state.npz")
+    assert pd.read_parquet("predictions.parquet")["probability"].tolist() == pytest.approx(expected.tolist())
+    run("evaluate", "log.csv", "--model", "model.npz")
+    assert pd.read_parquet("scores.parquet")["auc"][0] > 0.6
+    assert "overlap: passed" in run("audit", "log.csv", "--model", "model.npz").stdout
+    assert "Calibration" in ktkit.write_report(["log.csv", "model.npz"], "report.html").sections
+
+
+def test_options_lapse_for_other_columns_and_for_ktkits_own_table(run, log):
+    percent = log[["item"]].assign(student=log["pupil_no"], correct=log["score"] * 100)
+    answers = ktkit.preprocess(percent, pass_mark=50)
+    like = ktkit.train(answers, "irt").provenance
+    ktkit.write_table(answers, "answers.csv")
+    typed = percent.drop(columns="correct").assign(is_correct=answers["correct"])
+    for table in ("answers.csv", typed):
+        assert ktkit.read_answers(table, like)["correct"].tolist() == answers["correct"].tolist()
+
+
+def test_a_gradebook_keeps_its_pass_mark():
+    marks = pd.DataFrame({"student": list("abc"), "Q1 /10": [6, 2, 10], "Q2 /4": [3, 4, 1]})
+    like = ktkit.train(ktkit.preprocess(marks, pass_mark=0.5), "irt").provenance
+    assert ktkit.read_answers(marks, like)["correct"].tolist() == [1, 1, 0, 1, 1, 0]
+
+
+@pytest.mark.parametrize(("change", "cause"), [({"pass_mark": None}, "--pass-mark"), ({"skill": ""}, "--q-matrix")])
+def test_answers_that_were_read_otherwise_are_refused(model, change, cause):
+    with pytest.raises(ktkit.InputError, match=cause):
+        ktkit.Tracer(model).feed(ktkit.preprocess("log.csv", **OPTIONS | change))
