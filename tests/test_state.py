@@ -96,3 +96,43 @@ def test_the_state_of_another_model_is_refused(run, answers, model):
     said = run("predict", "data.parquet", "--model", "model.npz", "--state", "state.npz", status=1).stderr
     assert "ktkit predict ALL_ANSWERS" in said
     assert Path("state.npz").read_bytes() == saved
+
+
+@pytest.fixture
+def untimed(answers):
+    return answers[answers.groupby("student")["position"].transform("size") >= 35].drop(
+        columns=["timestamp", "duration"]
+    )
+
+
+@pytest.mark.parametrize("regraded", ["one student", "all students"])
+def test_a_cumulative_export_with_a_regraded_answer_is_refused(untimed, model, regraded):
+    tracer = ktkit.Tracer(model)
+    tracer.feed(untimed[untimed["position"] < 30])
+    changes = (untimed["position"] == 3) & ((untimed["student"] == untimed["student"].iloc[0]) | (regraded[0] == "a"))
+    with pytest.raises(ktkit.InputError, match="with a change"):
+        tracer.feed(untimed.assign(correct=untimed["correct"].mask(changes, 1 - untimed["correct"])))
+
+
+def test_a_file_that_goes_back_for_only_some_students_is_refused(untimed, model):
+    tracer = ktkit.Tracer(model)
+    tracer.feed(untimed[untimed["position"] < 30])
+    with pytest.raises(ktkit.InputError, match="repeats or a second try"):
+        tracer.feed(untimed[(untimed["position"] >= 30) | (untimed["fold"] == 0)])
+
+
+def test_a_class_that_reviews_one_old_item_is_not_repeating(untimed, model):
+    tracer = ktkit.Tracer(model)
+    tracer.feed(untimed)
+    fed = tracer.feed(untimed[untimed["position"] == 2])
+    assert len(fed) > 20
+    assert fed["position"].min() >= 35
+
+
+def test_a_step_takes_every_kind_of_blank_and_a_bad_one_changes_nothing(model):
+    tracer, plain = ktkit.Tracer(model), ktkit.Tracer(model)
+    assert tracer.step("a", "x", None, 1, timestamp=pd.NaT, duration=None, hints=pd.NA) == plain.step("a", "x", (), 1)
+    for bad in ({"duration": "12"}, {"timestamp": "2024-05-01"}):
+        with pytest.raises(ktkit.InputError, match="is not a"):
+            tracer.step("a", "x", None, 1, **bad)
+    assert tracer.step("a", "x", correct=pd.NA) == plain.step("a", "x")

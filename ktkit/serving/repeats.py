@@ -4,11 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ktkit.artifacts.hashing import scramble
 from ktkit.errors import InputError
 from ktkit.serving.records import Record
 
 # With no times to go by, fewer matching rows than this could be retries.
 TELLING_ROWS = 20
+# A file goes back if this share of its known students begin with their record, or with this share of it.
+NEARLY_ALL = 0.9
+# In a file that goes back, so few rows that are so alike are a stretch of the record with a change in it.
+CHANGED_ROWS, CHANGED_LIKENESS = 6, 0.66
+REBUILD = "rebuild the state in a new file: `ktkit predict ALL_ANSWERS --model MODEL --state NEW_FILE`."
 
 
 class Arrival(NamedTuple):
@@ -28,17 +34,51 @@ class Repeat(NamedTuple):
 def find_repeats(records: dict[str, Record], arrivals: dict[str, Arrival], file_was_fed: bool) -> dict[str, Repeat]:
     """A retry can equal the answer before it, so a match counts only in a file that plainly goes back."""
     known = {name: arrival for name, arrival in arrivals.items() if name in records and len(arrival.fingerprints)}
-    matches = {name: _match(np.array(records[name].fingerprints), new.fingerprints) for name, new in known.items()}
-    goes_back = any((arrival.times < records[name].last_time).any() for name, arrival in known.items())
-    lengths = [match.rows for match in matches.values()]
-    repeats = matches if file_was_fed or goes_back or (all(lengths) and sum(lengths) >= TELLING_ROWS) else {}
+    olds = {name: np.array(records[name].fingerprints) for name in known}
+    matches = {name: _match(olds[name], new.fingerprints) for name, new in known.items()}
+
+    def resembles(name: str, rows: int, likeness: float) -> bool:
+        return _resembles(olds[name], known[name].fingerprints, rows, likeness)
+
+    telling = [
+        name for name in known if matches[name].rows >= TELLING_ROWS or resembles(name, TELLING_ROWS, NEARLY_ALL)
+    ]
+    # A lone row from the middle of a record is what a review of an old item looks like.
+    evidence = {name: rows for name, (start, rows) in matches.items() if rows > 1 or start + rows == len(olds[name])}
+    evidence = {name: rows for name, rows in evidence.items() if rows} | dict.fromkeys(telling, TELLING_ROWS)
+    goes_back = (
+        file_was_fed
+        or any((arrival.times < records[name].last_time).any() for name, arrival in known.items())
+        or (len(evidence) >= NEARLY_ALL * len(known) and sum(evidence.values()) >= TELLING_ROWS)
+    )
+    if telling and not goes_back:
+        raise InputError(
+            f"Student {telling[0]!r} begins with answers that the state has, but other students do not, so these "
+            f"could be repeats or a second try. Add a column of times, or {REBUILD}"
+        )
+    repeats = matches if goes_back else {}
     for name, arrival in known.items():
-        if (arrival.times[repeats.get(name, Repeat()).rows :] < records[name].last_time).any():
+        repeated = repeats.get(name, Repeat()).rows
+        if (arrival.times[repeated:] < records[name].last_time).any():
             raise InputError(
                 f"Student {name!r} has an answer that the state lacks, from before its last one. Leave it out, or "
-                "rebuild the state in a new file: `ktkit predict ALL_ANSWERS --model MODEL --state NEW_FILE`."
+                + REBUILD
+            )
+        if goes_back and repeated < CHANGED_ROWS / 2 and resembles(name, CHANGED_ROWS, CHANGED_LIKENESS):
+            raise InputError(
+                f"Student {name!r} repeats answers that the state has, with a change. Give only new answers, or "
+                + REBUILD
             )
     return repeats
+
+
+def _resembles(old: np.ndarray, new: np.ndarray, rows: int, likeness: float) -> bool:
+    """Whether, in some opening of `new` of `rows` or more, that share of rows follow each other as they do in `old`."""
+    if min(len(old), len(new)) < rows:
+        return False
+    is_shared = np.isin(scramble(new[:-1]) + new[1:], scramble(old[:-1]) + old[1:])[: len(old)]
+    shares = is_shared.cumsum() / np.arange(1, len(is_shared) + 1)
+    return bool((shares[rows - 2 :] >= likeness).any())
 
 
 def _match(old: np.ndarray, new: np.ndarray) -> Repeat:

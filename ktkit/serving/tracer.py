@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Self
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -64,26 +65,28 @@ class Tracer:
         self,
         student: str,
         item: str,
-        skills: str | Iterable[str] = (),
+        skills: str | Iterable[str] | None = None,
         correct: int | None = None,
         *,
         timestamp: datetime | None = None,
-        duration: float = math.nan,
-        hints: float = math.nan,
-        attempts: float = math.nan,
-        expert: float = math.nan,
+        duration: float | None = None,
+        hints: float | None = None,
+        attempts: float | None = None,
+        expert: float | None = None,
     ) -> float:
         """The chance of a right answer. With `correct`, the answer is then taken in; without, nothing changes."""
+        correct = None if pd.isna(correct) else correct
         if correct not in (None, 0, 1):
             raise InputError(f"correct={correct!r} is not 0, 1 or None.")
+        time = _epoch_time(timestamp)
+        duration, hints, attempts, expert = map(_number, (duration, hints, attempts, expert))
         student, item, inputs = usual_form(str(student)), usual_form(str(item)), self.model.inputs
         if "expert" in inputs and not 0 <= expert <= 1:
             raise InputError("This model needs its expert's probability for each answer. Give it as `expert`.")
         record = self._record(student)
-        time = (timestamp if timestamp.tzinfo else timestamp.replace(tzinfo=UTC)).timestamp() if timestamp else math.nan
         if (elapsed := time - record.last_time) < 0:
             raise InputError(f"{timestamp} is before the last answer of student {student!r}. Give answers in order.")
-        names = [skills] if isinstance(skills, str) else skills
+        names = [skills] if isinstance(skills, str) else () if skills is None else skills
         codes = {self._skill_codes.get(usual_form(str(name)), UNKNOWN) for name in names} - {UNKNOWN}
         told = {"duration": duration, "hints": hints, "attempts": attempts, "timestamp": elapsed}
         measures = [value if name in inputs and correct is not None else math.nan for name, value in told.items()]
@@ -168,6 +171,22 @@ class Tracer:
                     moving[student].state = {name: part[row : row + 1].copy() for name, part in state.items()}
                     moving[student].practice += practice[student]
         return prediction.by_answer(histories, steps)
+
+
+def _number(value: Any) -> float:
+    if pd.isna(value):
+        return math.nan
+    if not isinstance(value, Real):
+        raise InputError(f"{value!r} is not a number or None.")
+    return float(value)
+
+
+def _epoch_time(timestamp: Any) -> float:
+    if pd.isna(timestamp):
+        return math.nan
+    if not isinstance(timestamp, datetime):
+        raise InputError(f"timestamp={timestamp!r} is not a datetime or None.")
+    return (timestamp if timestamp.tzinfo else timestamp.replace(tzinfo=UTC)).timestamp()
 
 
 def _arrivals(rows: pd.DataFrame) -> tuple[dict[str, slice], dict[str, Arrival]]:
