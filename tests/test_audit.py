@@ -76,3 +76,8 @@ def test_a_student_under_two_ids_is_caught(answers):
 @pytest.mark.parametrize("name", ["assist2009", "assist2017-timed", "algebra2005-part", "statics2011", "logic-muse"])
 def test_real_retries_raise_no_alarm(real_data, name):
     assert findings(ktkit.preprocess(real_data / "logs" / f"{name}.csv.gz")) == {}
+
+
+def test_a_fold_that_does_not_exist_does_not_pass(answers):
+    with pytest.raises(ktkit.InputError, match="No student is in fold 9"):
+        ktkit.audit(answers, ktkit.train(answers, "irt", test_fold=0), test_fold=9)

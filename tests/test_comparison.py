@@ -10,6 +10,7 @@ from sklearn import metrics
 
 import ktkit
 from ktkit.evaluation import cross_validation
+from ktkit.models.training import run_key
 from tests.models import probabilities
 
 OWN_MODEL = Path(__file__).parents[1] / "recipes" / "own_model.py"
@@ -164,3 +165,22 @@ def test_names_stay_text_in_each_kind_of_table(run, answers, theirs, output, sho
     ktkit.write_table(theirs, "theirs.csv")
     run("evaluate", "data.parquet", "--predictions", r"+a|<b>_50%&\x=theirs.csv", "--test-fold", 0, "-o", output)
     assert shown in Path(output).read_text(encoding="utf-8")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_fold_of_one_student_is_named_as_the_reason_for_no_intervals(answers, caplog):
+    lone = answers.assign(fold=answers["fold"].mask(answers["student"] == answers["student"][0], 5))
+    comparison = ktkit.evaluate(lone, "irt").comparison
+    assert comparison["auc"].notna().all()
+    assert comparison["auc_low"].isna().all()
+    assert "fold 5 has one student" in caplog.text
+
+
+def test_a_change_in_a_package_beside_an_own_model_trains_afresh(answers, tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib" / "__init__.py").touch()
+    keys = set()
+    for value in (0.2, 0.7):
+        (tmp_path / "lib" / "chance.py").write_text(f"CHANCE = {value}")
+        keys.add(run_key(f"{tmp_path}/own.py:Own", answers))
+    assert len(keys) == 2

@@ -68,6 +68,39 @@ def test_fitted_answers_are_known_in_another_export(answers, model, export):
     assert ktkit.evaluate(export(answers), model).scores["answers"].iloc[0] == held_out(answers).sum()
 
 
+@pytest.mark.parametrize("fitted_folds_kept", [[0], [0, 1, 2]])
+def test_fitted_students_are_known_under_other_ids_among_many_new_ones(answers, fitted_folds_kept):
+    model = ktkit.train(answers[answers["fold"] < 3], "irt")
+    new = ktkit.simulate(students=200, skills=7, runs=9, seed=4).answers
+    kept = answers[answers["fold"].isin(fitted_folds_kept)]
+    export = pd.concat([kept.assign(student="x" + kept["student"]), new.assign(student="y" + new["student"])])
+    assert ktkit.evaluate(export, model).scores["answers"].iloc[:5].sum() == (new["position"] > 0).sum()
+
+
+def test_students_who_answer_a_fixed_test_alike_by_chance_are_new():
+    rows = np.arange(30_000)
+    log = pd.DataFrame(
+        {"student": rows // 10, "item": rows % 10, "correct": np.random.default_rng(0).random(30_000) < 0.7}
+    )
+    model, new = ktkit.train(ktkit.preprocess(log[:200]), "irt"), ktkit.preprocess(log[200:])
+    assert ktkit.evaluate(new, model).scores["answers"].iloc[:5].sum() == (new["position"] > 0).sum()
+
+
+def test_a_negative_fold_is_refused(answers):
+    with pytest.raises(ktkit.InputError, match="folds from 0"):
+        ktkit.evaluate(answers.assign(fold=answers["fold"] - 1), "irt")
+
+
+def test_an_expert_that_was_fitted_on_test_students_is_refused(answers, tmp_path):
+    ktkit.write_table(ktkit.predict(answers, ktkit.train(answers, "irt", test_fold=0)), tmp_path / "expert.parquet")
+    expert = ktkit.read_expert(tmp_path / "expert.parquet")
+    assert len(ktkit.evaluate(answers, "bn", expert=expert, test_folds=[0]).scores) == 2
+    with pytest.raises(ktkit.InputError, match="would leak"):
+        ktkit.evaluate(answers, "bn", expert=expert)
+    with pytest.raises(ktkit.InputError, match="would leak"):
+        ktkit.train(answers, "bn", expert=expert, test_fold=1)
+
+
 def test_later_answers_of_fitted_students_are_scored_and_models_share_their_rows(answers, model):
     early = train_small(answers[answers["position"] < 10], "lpkt", test_fold=None)
     scores = ktkit.evaluate(answers, {"early": early, "whole": model}).scores.set_index(["model", "fold"])["answers"]

@@ -57,15 +57,22 @@ def fitted_rows(fitted_on: str, answers: pd.DataFrame) -> np.ndarray:
     last_fitted = np.where(begins_alike, records["answers"], np.inf)
     limit = running["student"].map(pd.Series(last_fitted).groupby(records["student"]).max())
     fitted = np.zeros(len(answers), dtype=bool)
-    fitted[running.index] = running["answers"] <= np.fmax(limit, _fitted_under_other_ids(records, running))
+    fitted[running.index] = running["answers"] <= np.fmax(limit, _fitted_under_other_ids(records, running, answers))
     return fitted
 
 
-def _fitted_under_other_ids(records: pd.DataFrame, running: pd.DataFrame) -> pd.Series:
-    """For each row, how many of its student's answers were fitted on before an export changed the ids."""
+def _fitted_under_other_ids(records: pd.DataFrame, running: pd.DataFrame, answers: pd.DataFrame) -> pd.Series:
+    """For each row, how many of its student's answers were fitted on before an export changed the ids.
+
+    On a fixed test, a few students answer alike by chance. So a match counts if nobody else met the same items, or
+    if most of the histories on either side match.
+    """
     absent = records[~records["student"].isin(running["student"]) & (records["answers"] >= TELLING_ANSWERS)]
-    matches = running[running["digest"].isin(absent["digest"])].groupby("student")["answers"].max()
-    # On a fixed test, a few students answer alike by chance.
-    if len(matches) < RENAMED_SHARE * (running["answers"] == TELLING_ANSWERS).sum():
-        matches = matches[:0]
-    return running["student"].map(matches)
+    matches = running[running["digest"].isin(absent["digest"])].drop_duplicates("student", keep="last")
+    most_here = len(matches) >= RENAMED_SHARE * (running["answers"] == TELLING_ANSWERS).sum()
+    # Chance matches grow with the new log, whereas a renamed student matches once.
+    most_there = RENAMED_SHARE * len(absent) <= matches["digest"].nunique() >= RENAMED_SHARE * len(matches)
+    if len(matches) and not (most_here or most_there):
+        items = _running_records(answers.assign(correct=answers["correct"] * 0))["digest"]
+        matches = matches[~items.duplicated(keep=False)[matches.index]]
+    return running["student"].map(matches.set_index("student")["answers"])

@@ -47,6 +47,8 @@ def check_answers(answers: pd.DataFrame) -> pd.DataFrame:
         raise InputError("Column 'correct' must hold 0, 1 or a blank. Make it with ktkit.preprocess().")
     types = {"student": "str", "item": "str", "correct": "Int8", "position": "int32", "fold": "int32"}
     answers = answers.astype(types).reset_index(drop=True)
+    if answers["fold"].min() < 0:
+        raise InputError(f"Column 'fold' holds {answers['fold'].min()}. Number the folds from 0.")
     student = pd.factorize(answers["student"])[0]
     # Filtering keeps these two true, but joining tables may not, and either fault would leak.
     if not pd.Index(student << 32 | answers["position"].to_numpy()).is_unique:

@@ -4,6 +4,7 @@ import pandas as pd
 
 from ktkit.artifacts.fitted_on import fitted_rows
 from ktkit.data.answers import answered, check_answers
+from ktkit.data.folds import require_fold
 from ktkit.evaluation.copies import copied_rows, copied_students
 from ktkit.evaluation.look_ahead import PROBES, TOLERANCE, look_ahead
 from ktkit.experts.tables import AnswerChances
@@ -19,6 +20,8 @@ def audit(answers: pd.DataFrame, model: TrainedModel, *, test_fold: int | None =
     `test_fold` is the fold that scores come from. By default it is the one that the model held out.
     """
     answers = check_answers(answers)
+    if test_fold is not None:
+        require_fold(answers, test_fold)
     test_fold = model.provenance.options["test_fold"] if test_fold is None else test_fold
     rows = [("overlap", *_overlap(answered(answers), model, test_fold))]
     if AnswerChances.title in model.provenance.unknown:

@@ -40,9 +40,9 @@ def compare(
 
 def _estimate(folds: list[np.ndarray]) -> list[float]:
     """The mean over folds, and its 95% interval."""
-    if not folds:
-        return [np.nan] * 3
-    mean = np.mean(folds, axis=0)
+    mean = np.mean(folds, axis=0) if folds else np.array([np.nan])
+    if np.isnan(mean[1:]).all():
+        return [mean[0], np.nan, np.nan]
     return [mean[0], *np.nanpercentile(mean[1:], [2.5, 97.5])]
 
 
@@ -63,6 +63,6 @@ def _auc_shifts(part: pd.DataFrame, probabilities: pd.DataFrame, rng: np.random.
     drawn = (rng.multinomial(students, even, RESAMPLES_AT_ONCE) for _ in range(RESAMPLES // RESAMPLES_AT_ONCE))
     whole = aucs(np.ones((1, students)))
     shifts = np.hstack([whole, *map(aucs, drawn)]) - whole
-    if students == 1:  # every resample is the same, which says nothing of other students
-        shifts[:, 1:] = np.nan
+    # Resampling n students gives (n - 1) / n of the true variance, and so nothing for one.
+    shifts[:, 1:] *= np.sqrt(students / (students - 1)) if students > 1 else np.nan
     return dict(zip(counts, shifts, strict=True))

@@ -64,7 +64,8 @@ def share_settings(variants: Mapping[str, Variant], settings: Mapping[str, Any])
         elif any(key in kind.model_fields for kind in kinds.values()):
             shared[key] = value
         else:
-            raise UsageError(f"No model that is trained here has the setting '{key}'.")
+            known = ", ".join(sorted({field for kind in kinds.values() for field in kind.model_fields})) or "none"
+            raise UsageError(f"There is no setting '{key}' in {' or '.join(kinds)}. The settings are: {known}.")
     given = {name: {k: shared[k] for k in shared if k in kind.model_fields} | own[name] for name, kind in kinds.items()}
     return {
         label: Variant(name, kinds[name].resolve({**given[name], **changes}).model_dump())

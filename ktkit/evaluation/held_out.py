@@ -79,6 +79,8 @@ def predict_held_out(
     fold = np.full(len(answers), POOLED) if after is not None and not test_folds else answers["fold"].to_numpy()
     scorable = _scorable(answers, test_folds, after)
     scored, own_rows = _rows_to_score(answers, scorable, fold, origins, test_folds)
+    if expert:
+        expert.refuse_fitted(answers, scored)
     splits = [Split(number, after) for number in np.unique(fold[scored]).tolist()]
     if all(split.training(answers).any() for split in splits):
         names = (
@@ -210,11 +212,16 @@ def _facts(answers: pd.DataFrame, fold: np.ndarray, splits: list[Split]) -> pd.D
 def _score_folds(
     facts: pd.DataFrame, probabilities: pd.DataFrame, seconds: dict[tuple[str, int], float], unknown: dict[str, str]
 ) -> pd.DataFrame:
-    folds = dict(iter(facts[["correct", "first_attempt"]].groupby(facts["fold"])))
+    folds = dict(iter(facts[["student", "correct", "first_attempt"]].groupby(facts["fold"])))
     for fold, part in folds.items():
         if part["correct"].nunique() == 1:
             outcome = "right" if part["correct"].iloc[0] else "wrong"
             log.warning("AUC is undefined on %s: every scored answer is %s.", Split(fold, None), outcome)
+        elif part["student"].nunique() == 1:
+            log.warning(
+                "There are no intervals, as %s has one student. Make fewer folds with `ktkit preprocess --folds`.",
+                Split(fold, None),
+            )
     rows = []
     for label, column in probabilities.items():
         for fold, part in folds.items():

@@ -49,11 +49,13 @@ def model_type(name: str) -> type["Model"]:
 
 
 def own_code(name: str) -> dict[str, bytes] | None:
-    """For a user's own model, the Python files that lie beside it."""
-    own = OWN_MODEL.fullmatch(name)
-    return own and {
-        path.name: path.read_bytes() for path in sorted(Path(own["file"]).parent.glob("*.py")) if path.is_file()
-    }
+    """For a user's own model, the Python files that lie beside it, and those of the packages that do."""
+    if not (own := OWN_MODEL.fullmatch(name)):
+        return None
+    folder = Path(own["file"]).parent
+    packaged = (path for mark in folder.glob("*/__init__.py") for path in mark.parent.rglob("*.py"))
+    paths = sorted([*folder.glob("*.py"), *packaged])
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths if path.is_file()}
 
 
 @contextmanager
@@ -65,15 +67,16 @@ def unpacked(name: str, code: dict[str, bytes] | None) -> Iterator[str]:
     with TemporaryDirectory() as temporary:
         folder = Path(temporary).resolve()
         for file, content in code.items():
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
             (folder / file).write_bytes(content)
         try:
             yield f"{folder / PureWindowsPath(own['file']).name}:{own['name']}"
         finally:
             # The worker lives on, and its next task may bring other code under the same names.
             sys.path[:] = [entry for entry in sys.path if entry != str(folder)]
-            for stem in (Path(file).stem for file in code):
-                if Path(getattr(sys.modules.get(stem), "__file__", None) or "").parent == folder:
-                    del sys.modules[stem]
+            for module in (file.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for file in code):
+                if Path(getattr(sys.modules.get(module), "__file__", None) or "").is_relative_to(folder):
+                    del sys.modules[module]
 
 
 def _import_own(path: Path, name: str) -> type["Model"]:
