@@ -137,6 +137,15 @@ def test_cross_validation_keeps_copies_and_participants_together(run):
     assert found["second_rater"]["accuracy"] == (table["level"] < 3).mean()
 
 
+def test_cross_validation_keeps_and_scores_rows_with_no_label():
+    table = texts(90)
+    table["level"] = table["level"].astype("str").mask(table.index >= 70, "")
+    scored = ktkit.cross_validate_texts(table, folds=2, encoder="")
+    assert scored["text"].tolist() == table["text"].tolist()
+    assert scored["predicted_level"].notna().all()
+    assert scored["scored_in_fold"].isna().tolist() == (table.index >= 70).tolist()
+
+
 def test_cross_validation_of_other_texts_and_a_saved_scorer(run):
     texts(40).to_csv("train.csv", index=False)
     texts(7, seed=1)[["text"]].to_csv("new.csv", index=False)

@@ -30,21 +30,30 @@ def cross_validate_texts(
     jobs: int = 1,
     **options: Any,
 ) -> pd.DataFrame:
-    """Each labelled text, scored without its `fold`. Identical texts, and those of one `group`, share a fold."""
+    """Each labelled text, scored without its fold. Identical texts, and those of one `group`, share a fold.
+
+    A row with no label is scored from all the labels, and has no fold.
+    """
     if folds < 2:
         raise UsageError("--folds must be 2 or more.")
     design = Design.choose(labelled, text=text, level=level, **options)
     texts = Labelled.of(labelled, design.levels, text, level, group)
-    task, parts = design.task(Run.resolve({"seed": seed, "device": device, "jobs": jobs})), []
-    held_out = texts.folds(folds, seed)
-    with track("Cross-validating", len(held_out)) as advance:
-        for number, fold in enumerate(held_out):
-            scorer = Scorer.fit(design, task, texts[~fold].checked())
-            parts.append(scorer.score(labelled.iloc[texts.row[fold]], text=text, review_below=review_below))
-            parts[-1].insert(parts[-1].shape[1], "scored_in_fold", number)
+    task = design.task(Run.resolve({"seed": seed, "device": device, "jobs": jobs}))
+    rounds: list[tuple[int | None, Labelled, np.ndarray]] = [
+        (number, texts[~fold], texts.row[fold]) for number, fold in enumerate(texts.folds(folds, seed))
+    ]
+    if len(rest := np.setdiff1d(range(len(labelled)), texts.row)):
+        rounds.append((None, texts, rest))
+    parts = []
+    with track("Cross-validating", len(rounds)) as advance:
+        for number, training, rows in rounds:
+            scorer = Scorer.fit(design, task, training.checked())
+            scored = scorer.score(labelled.iloc[rows], text=text, review_below=review_below)
+            parts.append(scored.assign(scored_in_fold=pd.array([number] * len(rows), dtype="Int64")))
             advance(1)
-    table = pd.concat(parts).iloc[np.argsort(np.concatenate([texts.row[fold] for fold in held_out]))]
-    summary = {"texts": len(table), "empty": 0, "to_review": int(table["needs_review"].sum())}
+    table = pd.concat(parts).iloc[np.argsort(np.concatenate([rows for *_, rows in rounds]))]
+    empty = int(table["predicted_level"].isna().sum())
+    summary = {"texts": len(table), "empty": empty, "to_review": int(table["needs_review"].sum())}
     return stamp(table, scorer.provenance.model_copy(update={"kind": "levels", "summary": summary}))
 
 
