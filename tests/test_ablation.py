@@ -48,7 +48,7 @@ def test_it_says_in_words_which_parts_help(run):
         "The memory helps: +",
         "The noise hurts: -",
         "seed has no clear effect",
-        "Idleness changes nothing",
+        "Idleness is not tested",
     ):
         assert sentence in said
     effects, scores = pd.read_csv("effects.csv").set_index("variant"), pd.read_parquet("ablation.parquet")

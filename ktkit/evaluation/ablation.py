@@ -20,7 +20,7 @@ from ktkit.fitting.run import Run
 from ktkit.models.base import Ablation
 from ktkit.models.registry import ABLATED_MODEL, model_type
 
-HELPS, HURTS, UNCLEAR = "helps", "hurts", "no clear effect"
+VERDICTS = HELPS, HURTS, UNCLEAR, UNTESTED = "helps", "hurts", "no clear effect", "not tested"
 
 
 class Ablations(NamedTuple):
@@ -78,7 +78,8 @@ def effects_of(held_out: HeldOut, model: str, ablations: Mapping[str, Ablation])
         gaps = (by_fold[model] - by_fold[label]).dropna()
         effect, reach = gaps.mean(), stdtrit(len(gaps) - 1, 0.975) * gaps.sem()
         low, high = np.fmin(-row["difference_high"], effect - reach), np.fmax(-row["difference_low"], effect + reach)
-        verdict = HELPS if low > 0 else HURTS if high < 0 else UNCLEAR
+        is_same = held_out.probabilities[model].equals(held_out.probabilities[label])
+        verdict = UNTESTED if is_same else HELPS if low > 0 else HURTS if high < 0 else UNCLEAR
         rows.append((model, label, ablations[label].part, row["auc"], effect, low + 0, high + 0, verdict))
     columns = ["model", "variant", "part", "auc", "effect", "effect_low", "effect_high", "verdict"]
     return stamp(pd.DataFrame(rows, columns=columns), held_out.provenance.model_copy(update={"kind": "effects"}))
@@ -87,9 +88,10 @@ def effects_of(held_out: HeldOut, model: str, ablations: Mapping[str, Ablation])
 def in_words(effect: Any) -> str:
     """A sentence for a row of the effects."""
     part, interval = effect.part[0].upper() + effect.part[1:], f"{effect.effect_low:+.4f} to {effect.effect_high:+.4f}"
+    if effect.verdict == UNTESTED:
+        cause = ", as when the graph has no edge" if "graph" in effect.part else ""
+        return f"{part} is not tested here: {effect.variant} predicts exactly as {effect.model} does{cause}."
     if pd.isna(effect.effect_low):
         return f"{part} cannot be judged: there are too few test students, or all their answers are alike."
-    if effect.effect_low == effect.effect_high == 0:
-        return f"{part} changes nothing here: {effect.variant} scores exactly as {effect.model} does."
     verdict = f"has {UNCLEAR}" if effect.verdict == UNCLEAR else effect.verdict
     return f"{part} {verdict}: {effect.effect:+.4f} AUC against {effect.variant} (95% interval {interval})."

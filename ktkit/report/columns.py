@@ -6,7 +6,7 @@ import pandas as pd
 
 from ktkit.artifacts.sheets import plain_name
 from ktkit.data.cells import Column, named_columns
-from ktkit.evaluation.ablation import HELPS, HURTS, UNCLEAR
+from ktkit.evaluation.ablation import VERDICTS
 from ktkit.serving.guidance import ADVICE
 
 
@@ -52,7 +52,7 @@ def typed(table: pd.DataFrame, kind: str, name: str) -> pd.DataFrame:
     required, optional, keys = (names.split() for names in LAYOUTS[kind])
     columns, cells = named_columns(table, name, required, optional), {}
     for key, column in columns.items():
-        if words := {"advice": ADVICE, "verdict": (HELPS, HURTS, UNCLEAR)}.get(key):
+        if words := {"advice": ADVICE, "verdict": VERDICTS}.get(key):
             cells[key] = column.words()
             column.refuse(~cells[key].isin(words), f"is not one of: {', '.join(words)}.")
         elif key in TEXTS:
