@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -46,6 +47,8 @@ class Workers:
         runner = _in_worker if self.client else _numbered
         calls = [delayed(partial(runner, function, number, task))() for number, task in enumerate(tasks)]
         jobs = len(calls) + 1 if self.client else max(min(self.jobs, len(calls)), 1)
+        # loky replaces an idle worker whose memory has grown, as a fit's does, and then warns though nothing is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
         with parallel_config("dask", client=self.client) if self.client else parallel_config("loky"):
             for number, result in Parallel(jobs, return_as="generator_unordered", batch_size=1)(calls):
                 yield tasks[number], result
