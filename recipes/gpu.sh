@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # On a machine with a CUDA GPU: parity with the CPU, and then speed beside the peers on the same card.
 set -euo pipefail
+: "${KTKIT_DATA:?Set KTKIT_DATA to the folder of real data}"
 EXTRAS='[dev]'
 source "$(dirname "$0")/environment.sh"
 cd "$root"

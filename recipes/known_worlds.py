@@ -40,4 +40,4 @@ def planted(seed: int, flags: str = "") -> Simulation:
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([sys.executable, generator, folder, "--seed", str(seed), *flags.split()], check=True)
         truth = (pd.read_csv(Path(folder, f"{name}.csv")) for name in ("edges", "students", "items"))
-        return Simulation(ktkit.preprocess(Path(folder, "log.csv")), *truth)
+        return Simulation(ktkit.preprocess(Path(folder, "log.csv")), *truth, knowledge=pd.DataFrame())

@@ -21,12 +21,14 @@ COMPARED = ["bkt", "dkt", "dkvmn", "akt", "lpkt", MODEL]
 ABLATIONS = model_type(MODEL).ablations | {"mastery-graph": ktkit.Ablation("the paper's way of mining the graph")}
 PUBLISHED_SIZES = {"assist2012": [28_914, 265, 532_090], "assist2017": [1_600, 102, 3_142]}
 SMALL_STUDENTS, SMALL_ANSWERS, SMALL_EPOCHS = 200, 150, 2
+# Both ways of mining find an edge here, so the graph's part of the model is run too.
+SMALL_COURSE = {"students": 700, "skills": 6, "runs": 12, "schedule": "random", "half_life": 0}
 
 
 def read(options: argparse.Namespace) -> tuple[pd.DataFrame, str | None]:
     """The answers, and which of the paper's data sets they are, if either."""
     if options.data == "simulated":
-        return ktkit.simulate().answers, None
+        return ktkit.simulate(**SMALL_COURSE if options.small else {}).answers, None
     time_is = "shown" if "assist2017-timed" in Path(options.data).name else options.time_is
     answers = ktkit.preprocess(options.data, time_is=time_is)
     known_as = f"{ktkit.provenance_of(answers).summary.get('format')} {Path(options.data).name}"
@@ -42,7 +44,7 @@ def main(options: argparse.Namespace) -> None:
         "runs", "tlpkt-pinn", Path(options.data).name.partition(".")[0] + "-small" * options.small
     )
     settings = {"epochs": SMALL_EPOCHS} if options.small else {}
-    if options.small:
+    if options.small and options.data != "simulated":
         is_kept = answers["student"].isin(answers["student"].unique()[:SMALL_STUDENTS])
         answers = answers[is_kept & (answers["position"] < SMALL_ANSWERS)]
     out.mkdir(parents=True, exist_ok=True)
@@ -59,7 +61,7 @@ def main(options: argparse.Namespace) -> None:
     variants = variants_of(MODEL, settings | {"graph_method": "intensity"})
     variants["mastery-graph"] = ktkit.Variant(MODEL, settings)
     entrants = {name: variants.get(name, name) for name in COMPARED} | ({} if options.table_2_only else variants)
-    run = Run(device=options.device, jobs=options.jobs)
+    run = Run.resolve({"device": options.device, "jobs": options.jobs})
     training = Training(settings, run=run, cache=out / "folds", cluster=options.cluster)
     held_out = predict_held_out(answers, entrants, training, test_folds=[0] if options.small else [])
     comparison = tabulate(held_out).comparison.set_index("model")

@@ -16,6 +16,7 @@ from ktkit.verbatim.registry import SYSTEMS
 from ktkit.verbatim.scorer import Design
 from ktkit.verbatim.texts import Labelled
 
+PARTS = ["paper", "default", "french"]
 LEVELS = list("0123")
 SMALL = ("hybrid, no encoder", "expert-only", "cnn-expert-att")
 BALANCED = {f"cnn-expert-att, {way}": ("cnn-expert-att", {"balance": way}) for way in ("weights", "oversample")}
@@ -88,13 +89,15 @@ def french(jobs: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["paper", "default", "french"], help="Of paper, default, french.")
+    parser.add_argument("parts", nargs="*", default=PARTS, help=f"Of {', '.join(PARTS)}.")
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--prompt", action="append")
     parser.add_argument("--labels", action="append", type=int)
     parser.add_argument("--small", action="store_true", help="In `paper`, one prompt and three scorers.")
     parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()
+    if strange := set(options.parts) - set(PARTS):
+        parser.error(f"There is no part '{min(strange)}'.")
     prompts = options.prompt or (["2"] if options.small else ["2", "6"])
     if "paper" in options.parts:
         options.out.mkdir(parents=True, exist_ok=True)

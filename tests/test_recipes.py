@@ -23,6 +23,11 @@ def test_a_figure_outside_its_tolerance_or_blank_is_caught(recipe, tmp_path):
     assert strays["row"].tolist() == ["far", "blank"]
 
 
+def test_a_part_that_does_nothing_is_caught(recipe, tmp_path):
+    table = write(tmp_path, "model,verdict", "whole,", "a,helps", "b,not tested")
+    assert recipe("reproduce").idle_parts(table) == ["b"]
+
+
 def test_raw_assistments_2012_is_filtered_as_in_the_paper(recipe, tmp_path):
     steps = [(student, n) for student, count in ((1, 25), (2, 19)) for n in range(count)]
     rows = [f"{s}{n:02},{s},{n},{'' if n == 3 else 7},Area,1,2012-10-01 09:{n:02}:00" for s, n in steps]

@@ -38,10 +38,12 @@ jobs:
           mkdir -p "$KTKIT_DATA"
           curl --fail --silent --show-error --location "${ADDRESS:?Set the secret KTKIT_DATA_URL}" | tar -xz -C "$KTKIT_DATA"
       - run: recipes/${{ matrix.recipe }}
-      # Tables and figures only: the other files under runs/ hold the data.
+      # Tables and figures only: the other files under runs/ hold the data, and Figure 3 a student's answers.
       - uses: actions/upload-artifact@v4
+        if: always()
         with:
           name: tables-${{ strategy.job-index }}
           path: |
             runs/**/*.csv
             runs/**/*.png
+            !runs/tlpkt-pinn/*/figure-3.png

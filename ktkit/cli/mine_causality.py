@@ -34,7 +34,7 @@ def mine_causality(
     assignments: Set = None,
     seed: Seed = 0,
     device: Device = "auto",
-    jobs: Jobs = 1,
+    jobs: Annotated[int, typer.Option(metavar="N", help="Processes that share the tests.")] = 1,
     cluster: Cluster = None,
     as_json: Json = False,
     quiet: Quiet = False,

@@ -35,7 +35,7 @@ def simulate(
         write_table(world.answers, output)
         for name, path in paths.items():
             write_table(getattr(world, name), path)
-        summary = {name: len(table) for name, table in world._asdict().items()}
+        summary = {name: len(getattr(world, name)) for name in ("answers", *TRUTH_TABLES)}
         terminal.say(
             "Simulated {answers:,} answers of {students:,} students, "
             "on {items:,} items and with {edges:,} prerequisite edges.".format(**summary)

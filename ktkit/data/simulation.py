@@ -52,6 +52,8 @@ class Simulation(NamedTuple):
     edges: pd.DataFrame
     students: pd.DataFrame
     items: pd.DataFrame
+    knowledge: pd.DataFrame
+    """A row for each student and a column for each skill: how much is known after the last answer, from 0 to 1."""
 
 
 class _Class:
@@ -186,4 +188,5 @@ def simulate(**settings: Any) -> Simulation:
         pd.DataFrame(edges, columns=["source", "target"]),
         truth,
         pd.DataFrame({"item": items, "difficulty": group.difficulty.ravel()}),
+        pd.DataFrame(group.knowledge[:, :-1], pd.Index(students, name="student"), pd.Index(names, name="skill")),
     )

@@ -89,7 +89,7 @@ def in_words(effect: Any) -> str:
     """A sentence for a row of the effects."""
     part, interval = effect.part[0].upper() + effect.part[1:], f"{effect.effect_low:+.4f} to {effect.effect_high:+.4f}"
     if effect.verdict == UNTESTED:
-        cause = ", as when the graph has no edge" if "graph" in effect.part else ""
+        cause = ", as when there is no edge to change" if "graph" in effect.part else ""
         return f"{part} is not tested here: {effect.variant} predicts exactly as {effect.model} does{cause}."
     if pd.isna(effect.effect_low):
         return f"{part} cannot be judged: there are too few test students, or all their answers are alike."
