@@ -1,4 +1,4 @@
-"""How well each model's mastery tells what simulated students know. Writes the table of docs/serving.md."""
+"""How well each model's mastery tells what simulated students know. Prints docs/results/mastery.csv."""
 
 import argparse
 

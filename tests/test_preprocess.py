@@ -165,8 +165,9 @@ def test_scores_are_judged_by_their_own_full_marks(tmp_path):
     ("row", "options", "cause"),
     [
         ("a,1,5,10", {"pass_mark": 5}, "as a share"),
-        ("a,1,5,0", {}, "row 2.*cannot be full marks"),
-        ("a,1,1,10", {}, "may be shares"),
+        ("a,1,5,", {}, "row 2.*cannot be full marks"),
+        ("a,1,1,10", {}, "look like shares"),
+        ("a,1,60,5", {}, "look like percentages"),
     ],
 )
 def test_unclear_full_marks_are_refused(tmp_path, row, options, cause):
@@ -174,13 +175,29 @@ def test_unclear_full_marks_are_refused(tmp_path, row, options, cause):
         read(tmp_path, "student,item,score,max_score", row, **options)
 
 
-@pytest.mark.parametrize("name", ["Submission Time", "completedAt", "logged_on", "due date", "When"])
+@pytest.mark.parametrize("name", ["Submission Time", "completedAt", "logged_on", "ts", "created", "startTimeUtc"])
 def test_a_column_that_may_hold_times_is_not_passed_over(tmp_path, name):
     lines = f"student,item,correct,{name}", "a,2,1,2024-05-02", "a,1,0,2024-05-01"
     with pytest.raises(ktkit.InputError, match="may say when"):
         read(tmp_path, *lines)
     assert column(read(tmp_path, *lines, timestamp=name), "item") == ["1", "2"]
     assert column(read(tmp_path, *lines, timestamp=""), "item") == ["2", "1"]
+
+
+def test_a_date_of_birth_and_a_time_limit_are_no_times_of_answers(tmp_path):
+    lines = "student,item,correct,date_of_birth,time_limit", "a,2,1,2010-05-02,60", "a,1,0,2010-05-02,30"
+    assert column(read(tmp_path, *lines), "item") == ["2", "1"]
+
+
+def test_a_score_at_the_pass_mark_is_right_and_one_out_of_nothing_is_dropped(tmp_path):
+    answers = read(tmp_path, "student,item,score,max_score", "a,1,2.4,3", "a,2,0,0", "a,3,2.3,3", pass_mark=0.8)
+    assert column(answers, "correct") == [1, 0]
+
+
+def test_a_pass_mark_leaves_words_alone_and_is_refused_on_another_scale(tmp_path):
+    assert column(read(tmp_path, "student,item,score", "a,1,yes", "a,2,40", pass_mark=60), "correct") == [1, 0]
+    with pytest.raises(ktkit.InputError, match="none reaches the pass mark"):
+        read(tmp_path, "student,item,score", "a,1,85%", pass_mark=60)
 
 
 def test_the_account_names_the_columns_that_are_not_used(run):

@@ -68,8 +68,9 @@ def test_fitted_answers_are_known_in_another_export(answers, model, export):
     assert ktkit.evaluate(export(answers), model).scores["answers"].iloc[0] == held_out(answers).sum()
 
 
-@pytest.mark.parametrize("fitted_folds_kept", [[0], [0, 1, 2]])
-def test_fitted_students_are_known_under_other_ids_among_many_new_ones(answers, fitted_folds_kept):
+@pytest.mark.parametrize(("fitted_folds_kept", "runs"), [([0], 60), ([0, 1, 2], 9)], ids=["a few long", "all short"])
+def test_fitted_students_are_known_under_other_ids_among_many_new_ones(fitted_folds_kept, runs):
+    answers = ktkit.simulate(students=60, skills=7, runs=runs).answers
     model = ktkit.train(answers[answers["fold"] < 3], "irt")
     new = ktkit.simulate(students=200, skills=7, runs=9, seed=4).answers
     kept = answers[answers["fold"].isin(fitted_folds_kept)]

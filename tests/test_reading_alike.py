@@ -79,3 +79,37 @@ def test_a_gradebook_keeps_its_pass_mark():
 def test_answers_that_were_read_otherwise_are_refused(model, change, cause):
     with pytest.raises(ktkit.InputError, match=cause):
         ktkit.Tracer(model).feed(ktkit.preprocess("log.csv", **OPTIONS | change))
+
+
+def test_a_formats_own_conventions_do_not_carry_over():
+    marks = pd.DataFrame({"student": list("abc"), "Q1 /5": [5, 1, 3], "Q2 /5": [2, 5, 1]})
+    like = ktkit.train(ktkit.preprocess(marks), "irt").provenance
+    with pytest.raises(ktkit.InputError, match="Give full marks"):
+        ktkit.read_answers(marks.set_axis(["student", "Q1", "Q2"], axis=1), like)
+
+
+def test_a_share_is_no_pass_mark_for_points(model, log):
+    with pytest.raises(ktkit.InputError, match="a --pass-mark that fits"):
+        ktkit.predict(ktkit.read_answers(log.assign(score=log["score"] * 10), model.provenance), model)
+
+
+def test_a_logs_own_skills_do_not_stand_in_for_a_q_matrix(answers):
+    log = answers[["student", "item", "skills", "correct"]]
+    q_matrix = pd.DataFrame({"item": log["item"].unique(), "skill": "all"})
+    model = ktkit.train(ktkit.preprocess(log, q_matrix=q_matrix), "bkt")
+    with pytest.raises(ktkit.InputError, match="the same --q-matrix"):
+        ktkit.predict(ktkit.read_answers(log, model.provenance), model)
+
+
+def test_ignoring_one_column_of_times_does_not_ignore_another(answers):
+    log = answers[["student", "item", "correct", "timestamp"]]
+    like = ktkit.train(ktkit.preprocess(log.rename(columns={"timestamp": "date"}), timestamp=""), "irt").provenance
+    assert "timestamp" in ktkit.read_answers(log, like)
+    assert "timestamp" not in ktkit.read_answers(log.rename(columns={"timestamp": "date"}), like)
+
+
+def test_models_with_other_pass_marks_are_not_scored_by_one_of_them(run, log):
+    log[["item", "score"]].assign(student=log["pupil_no"]).to_csv("log.csv", index=False)
+    for mark in (0.1, 0.5):
+        ktkit.train(ktkit.preprocess("log.csv", pass_mark=mark), "irt", test_fold=0).save(f"{mark}.npz")
+    assert "--pass-mark" in run("evaluate", "log.csv", "--model", "0.1.npz", "--model", "0.5.npz", status=1).stderr

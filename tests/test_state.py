@@ -105,20 +105,30 @@ def untimed(answers):
     )
 
 
-@pytest.mark.parametrize("regraded", ["one student", "all students"])
-def test_a_cumulative_export_with_a_regraded_answer_is_refused(untimed, model, regraded):
+@pytest.mark.parametrize(("students", "overlaps"), [(1, None), (60, True)])
+def test_a_cumulative_export_with_a_regraded_answer_is_refused(untimed, model, students, overlaps):
     tracer = ktkit.Tracer(model)
     tracer.feed(untimed[untimed["position"] < 30])
-    changes = (untimed["position"] == 3) & ((untimed["student"] == untimed["student"].iloc[0]) | (regraded[0] == "a"))
+    changes = (untimed["position"] == 3) & untimed["student"].isin(untimed["student"].unique()[:students])
+    regraded = untimed.assign(correct=untimed["correct"].mask(changes, 1 - untimed["correct"]))
     with pytest.raises(ktkit.InputError, match="with a change"):
-        tracer.feed(untimed.assign(correct=untimed["correct"].mask(changes, 1 - untimed["correct"])))
+        tracer.feed(regraded, overlaps=overlaps)
+    with pytest.raises(ktkit.InputError):
+        tracer.feed(regraded)
 
 
-def test_a_file_that_goes_back_for_only_some_students_is_refused(untimed, model):
-    tracer = ktkit.Tracer(model)
-    tracer.feed(untimed[untimed["position"] < 30])
-    with pytest.raises(ktkit.InputError, match="repeats or a second try"):
-        tracer.feed(untimed[(untimed["position"] >= 30) | (untimed["fold"] == 0)])
+@pytest.mark.parametrize("option", ["--overlaps", "--no-overlaps"])
+def test_a_file_that_goes_back_for_only_some_students_needs_the_users_word(run, untimed, model, option):
+    model.save("model.npz")
+    tonight = untimed[untimed["position"] >= np.where(untimed["fold"] < 2, 25, 30)]
+    ktkit.write_table(untimed[untimed["position"] < 30], "before.parquet")
+    ktkit.write_table(tonight, "tonight.parquet")
+    options = "--model", "model.npz", "--state", "state.npz"
+    run("predict", "before.parquet", *options)
+    assert "--no-overlaps" in run("predict", "tonight.parquet", *options, status=1).stderr
+    run("predict", "tonight.parquet", *options, option)
+    first = pd.read_parquet("predictions.parquet")["position"].min()
+    assert first == (25 if option == "--overlaps" else 30)
 
 
 def test_a_class_that_reviews_one_old_item_is_not_repeating(untimed, model):
@@ -135,4 +145,4 @@ def test_a_step_takes_every_kind_of_blank_and_a_bad_one_changes_nothing(model):
     for bad in ({"duration": "12"}, {"timestamp": "2024-05-01"}):
         with pytest.raises(ktkit.InputError, match="is not a"):
             tracer.step("a", "x", None, 1, **bad)
-    assert tracer.step("a", "x", correct=pd.NA) == plain.step("a", "x")
+    assert tracer.step("a", "x", np.nan, pd.NA) == plain.step("a", "x")

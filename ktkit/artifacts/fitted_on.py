@@ -11,6 +11,8 @@ from ktkit.artifacts.hashing import hash_column, scramble
 RECORD = np.dtype([("student", "<u8"), ("answers", "<u8"), ("digest", "<u8")])
 # Histories are recognised under new ids if they are this long, and this share of such histories match.
 TELLING_ANSWERS, RENAMED_SHARE = 10, 0.5
+# Two histories that are alike, and this unlikely, are one.
+TELLING_SURPRISE = 60
 
 
 def _running_records(answers: pd.DataFrame) -> pd.DataFrame:
@@ -64,8 +66,8 @@ def fitted_rows(fitted_on: str, answers: pd.DataFrame) -> np.ndarray:
 def _fitted_under_other_ids(records: pd.DataFrame, running: pd.DataFrame, answers: pd.DataFrame) -> pd.Series:
     """For each row, how many of its student's answers were fitted on before an export changed the ids.
 
-    On a fixed test, a few students answer alike by chance. So a match counts if nobody else met the same items, or
-    if most of the histories on either side match.
+    A few students answer alike by chance. So a match counts if most of the histories on either side match, or if it
+    is too unlikely.
     """
     absent = records[~records["student"].isin(running["student"]) & (records["answers"] >= TELLING_ANSWERS)]
     matches = running[running["digest"].isin(absent["digest"])].drop_duplicates("student", keep="last")
@@ -73,6 +75,16 @@ def _fitted_under_other_ids(records: pd.DataFrame, running: pd.DataFrame, answer
     # Chance matches grow with the new log, whereas a renamed student matches once.
     most_there = RENAMED_SHARE * len(absent) <= matches["digest"].nunique() >= RENAMED_SHARE * len(matches)
     if len(matches) and not (most_here or most_there):
-        items = _running_records(answers.assign(correct=answers["correct"] * 0))["digest"]
-        matches = matches[~items.duplicated(keep=False)[matches.index]]
+        rows = answers.iloc[running.index].set_axis(running.index)
+        so_far = (
+            pd.DataFrame({"surprise": surprise(rows), "right": rows["correct"]}).groupby(running["student"]).cumsum()
+        )
+        is_mixed = so_far["right"].between(1, running["answers"] - 1).astype(bool)
+        matches = matches[(is_mixed & (so_far["surprise"] >= TELLING_SURPRISE))[matches.index]]
     return running["student"].map(matches.set_index("student")["answers"])
+
+
+def surprise(answers: pd.DataFrame) -> pd.Series:
+    """How unlikely each outcome is by its item's rate, in nats."""
+    correct = answers["correct"].astype(float)
+    return -np.log((1 - correct - correct.groupby(answers["item"]).transform("mean")).abs())

@@ -6,7 +6,6 @@ from ktkit.cli.options import (
     Cluster,
     Data,
     Device,
-    Jobs,
     Json,
     Quiet,
     Seed,

@@ -32,6 +32,10 @@ def predict(
     state: Annotated[
         str | None, typer.Option(metavar="FILE", help="Go on from the students' states here, and save the new ones.")
     ] = None,
+    overlaps: Annotated[
+        bool | None,
+        typer.Option(help="Whether DATA repeats answers that the state has. Default: judged from its rows."),
+    ] = None,
     expert: AnswerExpert = None,
     code: Code = None,
     device: Device = "auto",
@@ -56,6 +60,8 @@ def predict(
     with open_terminal(as_json, quiet) as terminal:
         if state == "-":
             raise UsageError("--state is both read and written, so it must be a file.")
+        if overlaps is not None and not state:
+            raise UsageError("--overlaps is about a saved state. Add --state FILE.")
         if not guidance and (graph or mastered_at is not None or top_skills != TOP_SKILLS):
             raise UsageError("--graph, --mastered-at and --top-skills shape the guidance. Add --guidance FILE.")
         mastered_at = MASTERED_AT if mastered_at is None else mastered_at
@@ -70,7 +76,7 @@ def predict(
         answers = read_expert(expert).attach(answers) if expert else answers
         if state:
             tracer = Tracer.load(state, trained) if Path(state).exists() else Tracer(trained)
-            predictions = tracer.feed(answers)
+            predictions = tracer.feed(answers, overlaps=overlaps)
             mastered = tracer.mastery() if mastery or guidance else None
         elif mastery or guidance:
             predictions, mastered = prediction.predict_with_mastery(answers, trained)

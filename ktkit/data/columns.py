@@ -27,7 +27,6 @@ SYNONYMS: dict[str, str] = {
 KNOWN_NAMES = {plain_name(name) for role, words in SYNONYMS.items() for name in (role, *words.split())}
 # Full marks go with such an outcome, and not with one that says right or wrong already.
 MARKS = re.compile("score|points|mark|grade")
-LIKE_A_TIME = re.compile(r"(?<![a-z])(?:time|date|when)|(?:time|stamp|date)s?$|[a-z]ed[ _]?(?:at|on)$", re.IGNORECASE)
 
 
 def option_for(role: str) -> str:
@@ -79,15 +78,6 @@ def match_columns(
                 f"with `ktkit preprocess {' or '.join(map(option_for, needed))}`{wide}."
             )
     return roles
-
-
-def refuse_unnamed_times(unused: Sequence[str], name: str) -> None:
-    """Without its times, a log that lists the newest answer first would be read backwards."""
-    if found := list(filter(LIKE_A_TIME.search, unused)):
-        raise InputError(
-            f"{name}: '{found[0]}' may say when answers were given. If so, name it with `ktkit preprocess "
-            "--timestamp`. If it is time spent, use --duration. To keep the rows' order, give --timestamp ''."
-        )
 
 
 def only(found: list[str], role: str, name: str) -> str:

@@ -14,7 +14,6 @@ from ktkit.data.columns import option_for
 from ktkit.data.options import LogOptions
 from ktkit.data.skill_sets import SkillSets, split_skills
 from ktkit.data.times import read_durations, read_timestamps, to_microseconds
-from ktkit.errors import InputError
 
 BLANK = -1
 """In `correct`, and in the codes of ids that may be absent."""
@@ -35,6 +34,7 @@ class Log:
     """The user's options, with the format's conventions where the user gave none."""
     dropped: Counter[str] = field(default_factory=Counter)
     skill_names: dict[str, str] = field(default_factory=dict)
+    highest_score: float = 0
     unused: list[str] = field(default_factory=list)
     """The columns that have no role."""
 
@@ -61,20 +61,18 @@ def read_rows(log: Log, skill_sets: SkillSets) -> tuple[dict[str, np.ndarray], d
 
     The log gives up its cells on the way, so that text and numbers are not both in memory.
     """
-    ids = {}
+    options, ids = log.options, {}
     numbers = {"skill": _read_skills(log, skill_sets)}
-    if "max_score" in log.cells:
-        _scale_scores(log)
-    options = log.options
     for role in [role for role in log.cells if role != "skill_name"]:
         column, codes = log.column(role)
         del log.cells[role]
         if role in IDS:
             ids[role] = Coded(column.names() if role in ("student", "item") else column.short_text(), codes)
         elif role == "correct":
-            scores = column.scores()
-            numbers["correct"] = _judge(scores, column, options.pass_mark)[codes]
-            numbers["in_words"] = column.words().isin([*RIGHT, *WRONG]).to_numpy()[codes]
+            scores, in_words = column.scores(), column.words().isin([*RIGHT, *WRONG])
+            numbers["correct"] = _judge(scores, in_words, column, options.pass_mark)[codes]
+            numbers["in_words"] = in_words.to_numpy()[codes]
+            log.highest_score = float(np.nanmax(scores[~in_words].to_numpy(), initial=0))
             if "score" not in log.columns and not scores.dropna().isin([0, 1]).all():
                 numbers["score"] = scores.to_numpy()[codes]
         else:
@@ -100,31 +98,7 @@ def _read_numbers(role: str, column: Column, options: LogOptions) -> pd.Series |
     return numbers
 
 
-def _scale_scores(log: Log) -> None:
-    """Turn each score into a share of its row's full marks. A word or a percentage is one already."""
-    (scored, codes), (stated, full_codes) = log.column("correct"), log.column("max_score")
-    if (log.options.pass_mark or 0) > 1:
-        raise InputError(
-            f"{log.name} states full marks in '{stated.cells.name}', so give --pass-mark as a share of them, such as "
-            "0.5. Or ignore them with --max-score ''."
-        )
-    points, full = scored.scores().to_numpy()[codes], stated.numbers().to_numpy()[full_codes]
-    full = np.where(scored.words().str.contains(r"^[a-z]+$|%$", na=True).to_numpy(bool)[codes], 1, full)
-    stated.refuse(
-        pd.Series(np.isin(range(len(stated.cells)), full_codes[~(full > 0)])),
-        "cannot be full marks. Fill it in, or use --max-score ''.",
-    )
-    if log.options.max_score is None and 0 < np.nanmax(points, initial=0) <= 1 < full[~np.isnan(points)].min():
-        raise InputError(
-            f"{log.name}: no score is above 1, so they may be shares of '{stated.cells.name}' already. If so, give "
-            "--max-score ''. If they are points, name that column with --max-score."
-        )
-    log.cells["correct"] = Coded.of(points / full)
-    log.options = log.options.model_copy(update={"pass_mark": 1.0} if log.options.pass_mark is None else {})
-    del log.cells["max_score"]
-
-
-def _judge(scores: pd.Series, column: Column, pass_mark: float | None) -> np.ndarray:
+def _judge(scores: pd.Series, in_words: pd.Series, column: Column, pass_mark: float | None) -> np.ndarray:
     """Right means full marks, which can be told only on a scale of 0 to 1 or of 0 to 100."""
     if pass_mark is None:
         pass_mark = 100 if scores.max() == 100 else 1
@@ -133,7 +107,9 @@ def _judge(scores: pd.Series, column: Column, pass_mark: float | None) -> np.nda
             "is not between 0 and 1, so full marks are unknown. Give the lowest right score with --pass-mark, or "
             "a column of full marks with --max-score.",
         )
-    return np.where(scores.isna(), BLANK, scores >= pass_mark).astype(np.int8)
+    # Unrounded, 2.4 out of 3 would fall short of 0.8.
+    is_right = np.where(in_words, scores == 1, scores.round(9) >= pass_mark)
+    return np.where(scores.isna(), BLANK, is_right).astype(np.int8)
 
 
 def _read_skills(log: Log, skill_sets: SkillSets) -> np.ndarray:

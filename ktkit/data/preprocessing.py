@@ -12,14 +12,16 @@ from ktkit.artifacts.delimited import LIST_SEPARATOR
 from ktkit.artifacts.provenance import Provenance, stamp
 from ktkit.artifacts.tables import ParquetSheet
 from ktkit.data.answers import OPTIONAL, REQUIRED, check_answers, skill_column
+from ktkit.data.columns import option_for
 from ktkit.data.folds import assign_folds
 from ktkit.data.formats.base import Format
+from ktkit.data.full_marks import scale_scores
 from ktkit.data.gathering import Gathered, Table, gather
 from ktkit.data.log import BLANK, Log, read_rows
 from ktkit.data.merging import merge_rows, sort_rows
 from ktkit.data.options import LogOptions
 from ktkit.data.q_matrix import apply_q_matrix, read_q_matrix
-from ktkit.data.reading import options_like
+from ktkit.data.reading import Reading
 from ktkit.data.rows import Rows, first_in_run, run_starts
 from ktkit.data.skill_sets import SkillSets
 from ktkit.data.times import from_microseconds
@@ -43,13 +45,26 @@ def read_answers(path: Table, like: Provenance | None = None) -> pd.DataFrame:
     (sheet, kind), *others = gathered.logs
     if not others and isinstance(sheet, ParquetSheet) and sheet.provenance and set(REQUIRED) <= set(sheet.columns):
         return check_answers(sheet.frame())
-    return build_answers(gathered, options_like(like, sheet.columns, kind.name) if like else LogOptions())
+    options = Reading.behind(like).options_for(sheet.columns, kind.name) if like else LogOptions()
+    try:
+        return build_answers(gathered, options)
+    except InputError as error:
+        if options == LogOptions():
+            raise
+        raise InputError(
+            f"{error} The log was read with the model's options; `ktkit preprocess` takes others."
+        ) from None
 
 
 def build_answers(gathered: Gathered, options: LogOptions) -> pd.DataFrame:
     skill_sets, q_matrix = SkillSets(), gathered.q_matrix
     item_skills = read_q_matrix(q_matrix, options.skill_separator, skill_sets) if q_matrix else None
     logs, rows = _read_logs(gathered, options, skill_sets)
+    highest_score = max(log.highest_score for log in logs)
+    if 0 < highest_score <= 1 < (options.pass_mark or 0):
+        raise InputError(
+            f"No score is above 1, so none reaches the pass mark of {options.pass_mark:g}. A percentage is a share."
+        )
     dropped = sum((log.dropped for log in logs), Counter[str]())
     usable = len(rows)
     counts = {"rows_read": usable + dropped.total(), "outcomes_in_words": int(rows.arrays.pop("in_words").sum())}
@@ -71,7 +86,12 @@ def build_answers(gathered: Gathered, options: LogOptions) -> pd.DataFrame:
         "time_is": "shown" if all(log.options.time_is == "shown" for log in timed) else "answered",
     }
     summary = resolved | {"columns": logs[0].columns, "logs": len(logs), "files_skipped": gathered.skipped}
-    summary["columns_unused"] = logs[0].unused[:MOST_LISTED_COLUMNS]
+    summary |= {
+        "columns_unused": logs[0].unused[:MOST_LISTED_COLUMNS],
+        "given": options.model_dump(exclude_defaults=True),
+        "has_q_matrix": q_matrix is not None,
+        "highest_score": highest_score,
+    }
     summary |= counts | {"rows_dropped": dropped.total(), "dropped": dict(dropped)} | described
     inputs = {f"log {number}": sheet.digest for number, (sheet, _) in enumerate(gathered.logs, start=1)}
     inputs |= {f"side table {number}": sheet.digest for number, sheet in enumerate(gathered.side_tables, start=1)}
@@ -100,6 +120,8 @@ def _read_logs(gathered: Gathered, options: LogOptions, skill_sets: SkillSets) -
                 raise InputError(f"{log.name} repeats an earlier log, so its answers would count twice. Name it once.")
             seen.add(identity)
             logs.append(log)
+            if len(log.rows) and "max_score" in log.cells:
+                scale_scores(log)
             if len(log.rows):
                 parts.append((log, read_rows(log, skill_sets)))
             advance(1)
@@ -107,11 +129,13 @@ def _read_logs(gathered: Gathered, options: LogOptions, skill_sets: SkillSets) -
         reasons = "".join(f" {count:,} rows were dropped: {reason}." for reason, count in log.dropped.items())
         raise InputError(f"{log.name} has a header but no answers.{reasons}")
     first = parts[0][0]
+    # A pass mark is a share where full marks are stated, and points elsewhere.
+    needed_by_all = {"item", "timestamp", "order", "fold", *(["max_score"] if options.pass_mark is not None else [])}
     for log, _ in parts:
-        if lacking := (first.columns.keys() ^ log.columns.keys()) & {"item", "timestamp", "order", "fold"}:
+        if lacking := (first.columns.keys() ^ log.columns.keys()) & needed_by_all:
             raise InputError(
                 f"Only one of {first.name} and {log.name} has a column for '{min(lacking)}'. Add it to the other, "
-                f"or ignore it with --{min(lacking)} ''."
+                f"or ignore it with {option_for(min(lacking))} ''."
             )
     return logs, Rows.join([part for _, part in parts])
 

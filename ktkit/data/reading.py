@@ -1,59 +1,73 @@
 """Reading a new log as a model's own was read, so that its outcomes, skills and times mean the same."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
+from pydantic import BaseModel
 
 from ktkit.artifacts.provenance import Provenance, provenance_of
 from ktkit.data.answers import REQUIRED
-from ktkit.data.columns import SYNONYMS, find_column
+from ktkit.data.columns import SYNONYMS, candidates, find_column
 from ktkit.data.options import DESCRIBES, LogOptions
 from ktkit.errors import InputError
 
-KEPT_OPTIONS: tuple[str, ...] = ("format", *SYNONYMS, *DESCRIBES)
-FULL_MARKS = (None, 1)
-"""The pass marks of a table for which none was chosen."""
+# Extra credit can take a share a little past 1, but not this far.
+CLEARLY_POINTS = 2
 
 
-def reading_of(answers: pd.DataFrame) -> dict[str, Any]:
-    """What a model keeps of how its answers were read: the `options` that were set, and the `columns` by role."""
-    origin = provenance_of(answers) or Provenance(kind="data")
-    options = {name: origin.options[name] for name in KEPT_OPTIONS if origin.options.get(name) is not None}
-    return {"options": options, "columns": origin.summary.get("columns", {})}
+class Reading(BaseModel):
+    """How a log was read. The names are those of its table's summary."""
 
+    format: str = ""
+    given: dict[str, Any] = {}
+    """The options that the user set. A format's own conventions come again with the format."""
+    columns: dict[str, str] = {}
+    columns_unused: list[str] = []
+    has_q_matrix: bool = False
+    highest_score: float = 1
 
-def options_like(model: Provenance, columns: Sequence[str], format_name: str) -> LogOptions:
-    """An option holds only for a log that has the column which it was about."""
-    reading = model.summary.get("reading", {})
-    options, used = dict(reading.get("options", {})), reading.get("columns", {})
-    if set(REQUIRED) <= set(columns):  # ktkit has judged and split these already
-        return LogOptions(time_is=options.get("time_is"))
-    shared = {role for role, column in used.items() if find_column(columns, column)}
-    if options.pop("format", None) == format_name != "table":
-        shared |= {role for role in used if role not in options}  # a format may derive these from several columns
-    kept = {name: value for name, value in options.items() if value == "" or DESCRIBES.get(name, name) in shared}
-    if "max_score" in used and "correct" in shared:
-        kept["max_score"] = used["max_score"]
-    return LogOptions.resolve(kept)
+    @classmethod
+    def of(cls, answers: pd.DataFrame) -> Self:
+        return cls.model_validate(origin.summary if (origin := provenance_of(answers)) else {})
+
+    @classmethod
+    def behind(cls, model: Provenance) -> Self:
+        return cls.model_validate(model.summary.get("reading", {}))
+
+    def options_for(self, columns: Sequence[str], format_name: str) -> LogOptions:
+        """An option holds only for a log that has the column which it was about."""
+        if set(REQUIRED) <= set(columns):  # ktkit has judged and split these already
+            return LogOptions(time_is=self.given.get("time_is"))
+        shared = {role for role, column in self.columns.items() if find_column(columns, column)}
+        if format_name == self.format != "table":
+            shared.add("correct")  # which a format may derive from several columns
+        kept = {name: value for name, value in self.given.items() if DESCRIBES.get(name, name) in shared}
+        for role in SYNONYMS:
+            if self.given.get(role) == "" and set(candidates(role, columns)) <= set(self.columns_unused):
+                kept[role] = ""
+        if {"correct", "max_score"} <= shared:
+            kept["max_score"] = self.columns["max_score"]
+        return LogOptions.resolve(kept)
 
 
 def check_read_alike(answers: pd.DataFrame, model: Provenance, has_skills: bool) -> None:
-    """Refuse answers that were preprocessed without an option that the model's own needed."""
-    if (origin := provenance_of(answers)) is None or "columns" not in origin.summary:
+    """Refuse answers that were preprocessed without what the model's own needed."""
+    own, new = Reading.behind(model), Reading.of(answers)
+    if not new.columns:
         return
-    pass_mark = model.summary.get("reading", {}).get("options", {}).get("pass_mark")
-    if (
-        pass_mark not in FULL_MARKS
-        and origin.options.get("pass_mark") in FULL_MARKS
-        and origin.summary["scores_judged"]
-    ):
+    mark, new_mark = own.given.get("pass_mark"), new.given.get("pass_mark")
+    is_other_scale = mark == new_mark and own.highest_score <= 1 and new.highest_score >= CLEARLY_POINTS
+    if mark is not None and "score" in answers and (new_mark is None or is_other_scale):
         raise InputError(
-            f"The model takes a score of {pass_mark:g} or more as right, but these were judged by full marks. "
-            "Give `ktkit preprocess` a --pass-mark."
+            f"The model takes a score of {mark:g} or more as right, on a scale up to {own.highest_score:g}, and these "
+            "were not judged so. Give `ktkit preprocess` a --pass-mark that fits them."
         )
-    if has_skills and not origin.summary["skills"] and "skill" not in origin.summary["columns"]:
+    is_answer_table = new.columns.get("order") == "position"
+    lacks_skills = "skill" not in new.columns and has_skills and not answers["skills"].list.len().any()
+    has_others = own.has_q_matrix and "skill" in own.columns and not (new.has_q_matrix or is_answer_table)
+    if lacks_skills or has_others:
         raise InputError(
-            "The model was trained with skills, and these answers have no column of them. "
-            "Give `ktkit preprocess` --skill or --q-matrix."
+            "These answers lack the skills that the model was trained with. Give `ktkit preprocess` "
+            + ("the same --q-matrix." if own.has_q_matrix else "--skill or --q-matrix.")
         )

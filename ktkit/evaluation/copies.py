@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from ktkit.artifacts.fitted_on import TELLING_SURPRISE, surprise
 from ktkit.artifacts.hashing import hash_column, scramble
 from ktkit.data.answers import factorize_skills
 
@@ -10,8 +11,7 @@ from ktkit.data.answers import factorize_skills
 AGREEMENT, LEAST_PAIRS, LEAST_OF_EACH_OUTCOME = 0.95, 20, 3
 # Quick guesses take equal times by chance.
 TELLING_SECONDS = 10
-# Two students' histories are one if they are alike, and this unlikely by their items' rates, in nats.
-TELLING_SURPRISE, TELLING_ANSWERS = 60, 20
+TELLING_ANSWERS = 20
 
 
 def copied_rows(answers: pd.DataFrame) -> str | None:
@@ -50,14 +50,13 @@ def copied_rows(answers: pd.DataFrame) -> str | None:
 def copied_students(answers: pd.DataFrame) -> str | None:
     """A description of the histories that stand under two ids, if there are any."""
     rows = answers[answers["correct"].notna()]
-    correct, rate = rows["correct"].to_numpy(np.uint64), rows.groupby("item")["correct"].transform("mean")
+    correct, nats = rows["correct"].to_numpy(np.uint64), surprise(rows)
     terms = hash_column(rows["item"]) + scramble(2 * rows["position"].to_numpy(np.uint64) + correct)
-    surprise = -np.log(np.where(correct, rate, 1 - rate).astype(float))
     if "timestamp" in rows:
         terms = scramble(terms) + pd.util.hash_pandas_object(rows["timestamp"], index=False).to_numpy()
         # A class may share its days, but not its seconds.
-        surprise += rows["timestamp"].dt.second.gt(0) & ~rows.duplicated(["student", "timestamp"])
-    parts = pd.DataFrame({"digest": scramble(terms), "surprise": np.asarray(surprise), "right": correct, "answers": 1})
+        nats += rows["timestamp"].dt.second.gt(0) & ~rows.duplicated(["student", "timestamp"])
+    parts = pd.DataFrame({"digest": scramble(terms), "surprise": nats.to_numpy(), "right": correct, "answers": 1})
     students = parts.groupby(rows["student"].to_numpy()).sum()
     is_mixed = students["right"].between(1, students["answers"] - 1)
     telling = students[is_mixed & (students["surprise"] >= TELLING_SURPRISE) & (students["answers"] >= TELLING_ANSWERS)]

@@ -49,7 +49,7 @@ class Expert(ABC):
         if (origin := self.origin()) and (leaked := fitted_rows(origin.fitted_on, answers) & tested).any():
             raise InputError(
                 f"--expert comes from a model that was fitted on {leaked.sum():,} of the test answers, which would "
-                f"leak. Train that model, and this one, with --test-fold {answers['fold'][leaked].min()}."
+                "leak. Give the same --test-fold here as when that model was trained."
             )
 
     def start(self, students: int) -> Memory:

@@ -17,7 +17,7 @@ from ktkit.causality.graph import ENDS, check_graph
 from ktkit.data.answers import check_answers
 from ktkit.data.folds import describe_fit, split_validation, training_answers
 from ktkit.data.histories import Histories, optional_inputs, times_are_shown
-from ktkit.data.reading import reading_of
+from ktkit.data.reading import Reading
 from ktkit.data.vocabulary import UNKNOWN, Vocabulary
 from ktkit.errors import InputError, UsageError
 from ktkit.experts.base import Expert
@@ -99,7 +99,7 @@ def train(
     summary = describe_fit(training, test_fold) | {
         "validation_students": len(validation.students) if resolved.validation_share else 0,
         "optional_inputs": optional_inputs(training),
-        "reading": reading_of(answers),
+        "reading": Reading.of(answers).model_dump(),
         "train_seconds": time.perf_counter() - started,
         "figures": figures or {},
     }

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ktkit.artifacts.hashing import scramble
 from ktkit.errors import InputError
@@ -10,10 +11,11 @@ from ktkit.serving.records import Record
 
 # With no times to go by, fewer matching rows than this could be retries.
 TELLING_ROWS = 20
-# A file goes back if this share of its known students begin with their record, or with this share of it.
-NEARLY_ALL = 0.9
-# In a file that goes back, so few rows that are so alike are a stretch of the record with a change in it.
-CHANGED_ROWS, CHANGED_LIKENESS = 6, 0.66
+# The shares of known students who must begin with their record for a file to go back, and for it to be in doubt.
+NEARLY_ALL, SOME = 0.9, 0.2
+DOUBTFUL_ROWS, DOUBTFUL_TOTAL = 3, 8
+# A stretch of the record with a change in it has this many different steps, and this share of them are the record's.
+CHANGED_STEPS, CHANGED_LIKENESS = 6, 0.66
 REBUILD = "rebuild the state in a new file: `ktkit predict ALL_ANSWERS --model MODEL --state NEW_FILE`."
 
 
@@ -31,32 +33,15 @@ class Repeat(NamedTuple):
     """This many rows begin the arrival, and stand in the record from `position` on."""
 
 
-def find_repeats(records: dict[str, Record], arrivals: dict[str, Arrival], file_was_fed: bool) -> dict[str, Repeat]:
-    """A retry can equal the answer before it, so a match counts only in a file that plainly goes back."""
+def find_repeats(records: dict[str, Record], arrivals: dict[str, Arrival], overlaps: bool | None) -> dict[str, Repeat]:
+    """A retry can equal the answer before it, so a match counts only in a file that `overlaps`, or plainly does."""
     known = {name: arrival for name, arrival in arrivals.items() if name in records and len(arrival.fingerprints)}
-    olds = {name: np.array(records[name].fingerprints) for name in known}
-    matches = {name: _match(olds[name], new.fingerprints) for name, new in known.items()}
-
-    def resembles(name: str, rows: int, likeness: float) -> bool:
-        return _resembles(olds[name], known[name].fingerprints, rows, likeness)
-
-    telling = [
-        name for name in known if matches[name].rows >= TELLING_ROWS or resembles(name, TELLING_ROWS, NEARLY_ALL)
-    ]
-    # A lone row from the middle of a record is what a review of an old item looks like.
-    evidence = {name: rows for name, (start, rows) in matches.items() if rows > 1 or start + rows == len(olds[name])}
-    evidence = {name: rows for name, rows in evidence.items() if rows} | dict.fromkeys(telling, TELLING_ROWS)
-    goes_back = (
-        file_was_fed
-        or any((arrival.times < records[name].last_time).any() for name, arrival in known.items())
-        or (len(evidence) >= NEARLY_ALL * len(known) and sum(evidence.values()) >= TELLING_ROWS)
-    )
-    if telling and not goes_back:
-        raise InputError(
-            f"Student {telling[0]!r} begins with answers that the state has, but other students do not, so these "
-            f"could be repeats or a second try. Add a column of times, or {REBUILD}"
-        )
-    repeats = matches if goes_back else {}
+    pairs = {name: (np.array(records[name].fingerprints), arrival.fingerprints) for name, arrival in known.items()}
+    matches = {name: _match(*pair) for name, pair in pairs.items()}
+    if overlaps is None:
+        is_earlier = any((arrival.times < records[name].last_time).any() for name, arrival in known.items())
+        overlaps = is_earlier or _goes_back(pairs, matches)
+    repeats = matches if overlaps else {}
     for name, arrival in known.items():
         repeated = repeats.get(name, Repeat()).rows
         if (arrival.times[repeated:] < records[name].last_time).any():
@@ -64,7 +49,7 @@ def find_repeats(records: dict[str, Record], arrivals: dict[str, Arrival], file_
                 f"Student {name!r} has an answer that the state lacks, from before its last one. Leave it out, or "
                 + REBUILD
             )
-        if goes_back and repeated < CHANGED_ROWS / 2 and resembles(name, CHANGED_ROWS, CHANGED_LIKENESS):
+        if overlaps and repeated < DOUBTFUL_ROWS and _is_changed(*pairs[name]):
             raise InputError(
                 f"Student {name!r} repeats answers that the state has, with a change. Give only new answers, or "
                 + REBUILD
@@ -72,13 +57,33 @@ def find_repeats(records: dict[str, Record], arrivals: dict[str, Arrival], file_
     return repeats
 
 
-def _resembles(old: np.ndarray, new: np.ndarray, rows: int, likeness: float) -> bool:
-    """Whether, in some opening of `new` of `rows` or more, that share of rows follow each other as they do in `old`."""
-    if min(len(old), len(new)) < rows:
-        return False
-    is_shared = np.isin(scramble(new[:-1]) + new[1:], scramble(old[:-1]) + old[1:])[: len(old)]
-    shares = is_shared.cumsum() / np.arange(1, len(is_shared) + 1)
-    return bool((shares[rows - 2 :] >= likeness).any())
+def _goes_back(pairs: dict[str, tuple[np.ndarray, np.ndarray]], matches: dict[str, Repeat]) -> bool:
+    """Judged by the matches alone."""
+    # A lone row from the middle of a record is what a review of an old item looks like.
+    lengths = [rows for name, (at, rows) in matches.items() if rows > 1 or (rows and at + 1 == len(pairs[name][0]))]
+    if len(lengths) >= NEARLY_ALL * len(pairs) and sum(lengths) >= TELLING_ROWS:
+        return True
+    alike = {name: rows for name, (_, rows) in matches.items() if rows >= DOUBTFUL_ROWS}
+    alike |= {name: TELLING_ROWS for name, pair in pairs.items() if name not in alike and _begins_again(*pair)}
+    if len(alike) >= SOME * len(pairs) and sum(alike.values()) >= DOUBTFUL_TOTAL:
+        raise InputError(
+            f"{len(alike):,} of {len(pairs):,} known students, such as {next(iter(alike))!r}, begin with answers like "
+            "those that the state has. Give --overlaps if the file repeats them, or --no-overlaps if all are new."
+        )
+    return False
+
+
+def _begins_again(old: np.ndarray, new: np.ndarray) -> bool:
+    """Whether `new` holds all of `old`, but for a few changes in place."""
+    return TELLING_ROWS <= len(old) <= len(new) and bool((old == new[: len(old)]).mean() >= NEARLY_ALL)
+
+
+def _is_changed(old: np.ndarray, new: np.ndarray) -> bool:
+    """Whether `new` opens as a stretch of `old` would with a row changed, added or lost."""
+    # Each step from a row to the next counts once, since a student who drills a few items repeats them all.
+    steps = pd.unique((scramble(new[:-1]) + new[1:])[: len(old)])
+    shares = np.isin(steps, scramble(old[:-1]) + old[1:]).cumsum() / np.arange(1, len(steps) + 1)
+    return _begins_again(old, new) or bool((shares[CHANGED_STEPS - 1 :] >= CHANGED_LIKENESS).any())
 
 
 def _match(old: np.ndarray, new: np.ndarray) -> Repeat:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from decimal import Decimal
 from numbers import Real
 from typing import Any, Self
 
@@ -86,7 +87,7 @@ class Tracer:
         record = self._record(student)
         if (elapsed := time - record.last_time) < 0:
             raise InputError(f"{timestamp} is before the last answer of student {student!r}. Give answers in order.")
-        names = [skills] if isinstance(skills, str) else () if skills is None else skills
+        names: Any = skills if pd.api.types.is_list_like(skills) else [] if pd.isna(skills) else [skills]
         codes = {self._skill_codes.get(usual_form(str(name)), UNKNOWN) for name in names} - {UNKNOWN}
         told = {"duration": duration, "hints": hints, "attempts": attempts, "timestamp": elapsed}
         measures = [value if name in inputs and correct is not None else math.nan for name, value in told.items()]
@@ -108,13 +109,16 @@ class Tracer:
             self.records[student] = record
         return predicted.item()
 
-    def feed(self, answers: pd.DataFrame) -> pd.DataFrame:
-        """Predict a table of answers and take them in. Positions continue, and rows taken in before count once."""
+    def feed(self, answers: pd.DataFrame, *, overlaps: bool | None = None) -> pd.DataFrame:
+        """Predict a table of answers and take them in. Positions continue, and rows taken in before count once.
+
+        `overlaps` says whether it repeats earlier answers. By default that is judged from the rows.
+        """
         answers = check_answers(answers)
         rows = answers.sort_values(["student", "position"], kind="stable")
         spans, arrivals = _arrivals(rows)
         file_hash = hash_bytes(repr([(name, new.fingerprints.tobytes()) for name, new in arrivals.items()]).encode())
-        repeats = find_repeats(self.records, arrivals, file_hash in self._files_fed)
+        repeats = find_repeats(self.records, arrivals, file_hash in self._files_fed or overlaps)
         records = {name: self._record(name) for name in spans}
 
         position, probability, is_new = np.empty(len(rows), np.int32), np.empty(len(rows)), np.ones(len(rows), bool)
@@ -176,7 +180,7 @@ class Tracer:
 def _number(value: Any) -> float:
     if pd.isna(value):
         return math.nan
-    if not isinstance(value, Real):
+    if not isinstance(value, Real | Decimal):
         raise InputError(f"{value!r} is not a number or None.")
     return float(value)
 

@@ -11,10 +11,11 @@ import pyarrow.compute as pc
 from ktkit.artifacts.coded import Coded
 from ktkit.artifacts.sheets import Sheet, plain_name
 from ktkit.data.cells import Column
-from ktkit.data.columns import SYNONYMS, find_column, match_columns, refuse_unnamed_times
+from ktkit.data.columns import SYNONYMS, find_column, match_columns
 from ktkit.data.log import Log
 from ktkit.data.options import DESCRIBES, LogOptions
 from ktkit.data.skill_sets import split_skills
+from ktkit.data.unnamed_times import refuse_times, suspects
 from ktkit.errors import InputError
 
 
@@ -90,8 +91,9 @@ class Format:
     def read(self, sheet: Sheet) -> Log:
         roles, options = self.choose(sheet)
 
-        if type(self) is Format and options.timestamp is None and {"timestamp", "order"}.isdisjoint(roles):
-            refuse_unnamed_times([column for column in sheet.columns if column not in roles.values()], sheet.name)
+        unused = [column for column in sheet.columns if column and column not in roles.values()]
+        is_unordered = type(self) is Format and options.timestamp is None and {"timestamp", "order"}.isdisjoint(roles)
+        doubtful = suspects(unused) if is_unordered else []
 
         def preview(columns: list[Coded]) -> None:
             # A column of unique ids given as the skill is refused here, before the rest of the file is read.
@@ -99,13 +101,14 @@ class Format:
                 cells = Column(sheet.name, columns[list(roles).index("skill")].values).text()
                 split_skills(cells, options.skill_separator, f"{sheet.name}, column '{roles['skill']}'")
 
-        rows, cells = sheet.read([sheet.columns.index(column) for column in roles.values()], preview)
-        log = Log(sheet.name, rows, dict(zip(roles, cells, strict=True)), roles, options)
+        rows, cells = sheet.read([sheet.columns.index(column) for column in (*roles.values(), *doubtful)], preview)
+        log = Log(sheet.name, rows, dict(zip(roles, cells, strict=False)), roles, options, unused=unused)
         if len(rows):
+            for name, column in zip(doubtful, cells[len(roles) :], strict=True):
+                refuse_times(log.name, name, column, log.cells["student"])
             self.adapt(log, sheet)
             if "student" not in log.cells or "correct" not in log.cells:
                 raise InputError(f"{log.name} needs students and outcomes. Check --student and --correct.")
-        log.unused = [column for column in sheet.columns if column and column not in roles.values()]
         for helper in self.columns.keys() - {*SYNONYMS, "answered_at"}:
             log.cells.pop(helper, None)
         log.columns = {role: log.columns[role] for role in (*SYNONYMS, "score", "answered_at") if role in log.columns}
