@@ -113,3 +113,9 @@ def test_models_with_other_pass_marks_are_not_scored_by_one_of_them(run, log):
     for mark in (0.1, 0.5):
         ktkit.train(ktkit.preprocess("log.csv", pass_mark=mark), "irt", test_fold=0).save(f"{mark}.npz")
     assert "--pass-mark" in run("evaluate", "log.csv", "--model", "0.1.npz", "--model", "0.5.npz", status=1).stderr
+
+
+def test_full_marks_stay_at_100_on_a_night_when_nobody_gets_them():
+    log = pd.DataFrame({"student": list("aabb"), "item": [1, 2, 1, 2], "score": [100, 40, 80, 100]})
+    like = ktkit.train(ktkit.preprocess(log), "irt").provenance
+    assert ktkit.read_answers(log[1:3], like)["correct"].tolist() == [0, 0]

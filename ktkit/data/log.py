@@ -17,6 +17,7 @@ from ktkit.data.times import read_durations, read_timestamps, to_microseconds
 
 BLANK = -1
 """In `correct`, and in the codes of ids that may be absent."""
+PERCENT = 100
 IDS = ("student", "item", "answer_id", "group")
 
 
@@ -101,7 +102,7 @@ def _read_numbers(role: str, column: Column, options: LogOptions) -> pd.Series |
 def _judge(scores: pd.Series, in_words: pd.Series, column: Column, pass_mark: float | None) -> np.ndarray:
     """Right means full marks, which can be told only on a scale of 0 to 1 or of 0 to 100."""
     if pass_mark is None:
-        pass_mark = 100 if scores.max() == 100 else 1
+        pass_mark = PERCENT if scores.max() == PERCENT else 1
         column.refuse(
             (scores < 0) | (scores > pass_mark),
             "is not between 0 and 1, so full marks are unknown. Give the lowest right score with --pass-mark, or "

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from ktkit.artifacts.provenance import Provenance, provenance_of
 from ktkit.data.answers import REQUIRED
 from ktkit.data.columns import SYNONYMS, candidates, find_column
+from ktkit.data.log import PERCENT
 from ktkit.data.options import DESCRIBES, LogOptions
 from ktkit.errors import InputError
 
@@ -46,6 +47,8 @@ class Reading(BaseModel):
         for role in SYNONYMS:
             if self.given.get(role) == "" and set(candidates(role, columns)) <= set(self.columns_unused):
                 kept[role] = ""
+        if "correct" in shared and self.highest_score == PERCENT:  # which a night's answers may not reach
+            kept.setdefault("pass_mark", PERCENT)
         if {"correct", "max_score"} <= shared:
             kept["max_score"] = self.columns["max_score"]
         return LogOptions.resolve(kept)
