@@ -73,7 +73,7 @@ def _fitted_under_other_ids(records: pd.DataFrame, running: pd.DataFrame, answer
     matches = running[running["digest"].isin(absent["digest"])].drop_duplicates("student", keep="last")
     most_here = len(matches) >= RENAMED_SHARE * (running["answers"] == TELLING_ANSWERS).sum()
     # Chance matches grow with the new log, whereas a renamed student matches once.
-    most_there = RENAMED_SHARE * len(absent) <= matches["digest"].nunique() >= RENAMED_SHARE * len(matches)
+    most_there = matches["digest"].nunique() >= RENAMED_SHARE * max(len(absent), len(matches))
     if len(matches) and not (most_here or most_there):
         rows = answers.iloc[running.index].set_axis(running.index)
         so_far = (

@@ -1,4 +1,4 @@
-"""Scores that come with a column of their full marks."""
+"""Scores in a log that states their full marks."""
 
 import numpy as np
 import pandas as pd
@@ -11,15 +11,21 @@ from ktkit.errors import InputError
 MOST_EXTRA_CREDIT = 2
 
 
+def judge_as_shares(log: Log, other_mend: str = "") -> None:
+    """Its pass mark is then a share too, and by default the whole."""
+    if log.options.pass_mark is None:
+        log.options = log.options.model_copy(update={"pass_mark": 1.0})
+    elif log.options.pass_mark > 1:
+        raise InputError(
+            f"{log.name} states full marks, so give --pass-mark as a share of them, such as 0.5.{other_mend}"
+        )
+
+
 def scale_scores(log: Log) -> None:
     """Turn each score into a share of its row's full marks. A word or a percentage is one already."""
     (scored, codes), (stated, full_codes) = log.column("correct"), log.column("max_score")
     name = stated.cells.name
-    if (log.options.pass_mark or 0) > 1:
-        raise InputError(
-            f"{log.name} states full marks in '{name}', so give --pass-mark as a share of them, such as 0.5. "
-            "Or ignore them with --max-score ''."
-        )
+    judge_as_shares(log, f" Or ignore '{name}' with --max-score ''.")
     is_points = ~scored.words().str.contains(r"^[a-z]+$|%$", na=True).to_numpy(bool)[codes]
     points, full = scored.scores().to_numpy()[codes], np.where(is_points, stated.numbers().to_numpy()[full_codes], 1)
     stated.refuse(
@@ -35,5 +41,3 @@ def scale_scores(log: Log) -> None:
     del log.cells["max_score"]
     log.cells["correct"] = Coded.of(points / np.where(full > 0, full, 1))
     log.drop(full == 0, "questions worth no points")
-    if log.options.pass_mark is None:
-        log.options = log.options.model_copy(update={"pass_mark": 1.0})

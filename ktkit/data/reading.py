@@ -9,12 +9,10 @@ from pydantic import BaseModel
 from ktkit.artifacts.provenance import Provenance, provenance_of
 from ktkit.data.answers import REQUIRED
 from ktkit.data.columns import SYNONYMS, candidates, find_column
+from ktkit.data.full_marks import MOST_EXTRA_CREDIT
 from ktkit.data.log import PERCENT
 from ktkit.data.options import DESCRIBES, LogOptions
 from ktkit.errors import InputError
-
-# Extra credit can take a share a little past 1, but not this far.
-CLEARLY_POINTS = 2
 
 
 class Reading(BaseModel):
@@ -60,7 +58,7 @@ def check_read_alike(answers: pd.DataFrame, model: Provenance, has_skills: bool)
     if not new.columns:
         return
     mark, new_mark = own.given.get("pass_mark"), new.given.get("pass_mark")
-    is_other_scale = mark == new_mark and own.highest_score <= 1 and new.highest_score >= CLEARLY_POINTS
+    is_other_scale = mark == new_mark and own.highest_score <= 1 and new.highest_score >= MOST_EXTRA_CREDIT
     if mark is not None and "score" in answers and (new_mark is None or is_other_scale):
         raise InputError(
             f"The model takes a score of {mark:g} or more as right, on a scale up to {own.highest_score:g}, and these "

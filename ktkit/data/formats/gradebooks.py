@@ -11,6 +11,7 @@ from ktkit.artifacts.sheets import Sheet
 from ktkit.data.cells import Column, matches
 from ktkit.data.columns import KNOWN_NAMES, candidates
 from ktkit.data.formats.base import Format
+from ktkit.data.full_marks import judge_as_shares
 from ktkit.data.log import Log
 from ktkit.errors import InputError
 
@@ -108,10 +109,8 @@ class Wide(Format):
             if np.isnan(full) and options.pass_mark is None:
                 cause = "is not between 0 and 1. Give full marks in the header, as in 'Q1 /5', or use --pass-mark."
                 marked.refuse(pd.Series((scores[:, number] < 0) | (scores[:, number] > 1)), cause)
-        if scaled and options.pass_mark is None:
-            log.options = options.model_copy(update={"pass_mark": 1.0})
-        elif scaled and (options.pass_mark or 0) > 1:
-            raise InputError(f"{sheet.name} states full marks, so give --pass-mark as a share of them, such as 0.5.")
+        if scaled:
+            judge_as_shares(log)
 
         prefix = "" if self.items_are_ids or self.logs == 1 else f"{sheet.stem}: "
         row, place = np.divmod(np.arange(scores.size), len(questions))
