@@ -113,6 +113,7 @@ def test_models_with_other_pass_marks_are_not_scored_by_one_of_them(run, log):
     for mark in (0.1, 0.5):
         ktkit.train(ktkit.preprocess("log.csv", pass_mark=mark), "irt", test_fold=0).save(f"{mark}.npz")
     assert "--pass-mark" in run("evaluate", "log.csv", "--model", "0.1.npz", "--model", "0.5.npz", status=1).stderr
+    assert "--pass-mark" in run("report", "log.csv", "0.1.npz", "0.5.npz", status=1).stderr
 
 
 def test_full_marks_stay_at_100_on_a_night_when_nobody_gets_them():

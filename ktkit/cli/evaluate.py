@@ -71,7 +71,7 @@ def evaluate(
     from ktkit.artifacts.tables import records, write_table
     from ktkit.data.outside import read_predictions
     from ktkit.data.preprocessing import read_answers
-    from ktkit.data.reading import Reading
+    from ktkit.data.reading import agreed
     from ktkit.evaluation import scoring
     from ktkit.evaluation.rendering import MARKUPS, write_markup
     from ktkit.experts.reading import read_expert
@@ -88,10 +88,8 @@ def evaluate(
         )
         entrants = _load(models, code, device)
         origins = [entrant.provenance for entrant in entrants.values() if isinstance(entrant, TrainedModel)]
-        # Where models disagree on how a log is read, none of them decides.
-        agree = origins and all(Reading.behind(origin).given == Reading.behind(origins[0]).given for origin in origins)
         result = scoring.evaluate(
-            read_answers(data, origins[0] if agree else None),
+            read_answers(data, agreed(origins)),
             entrants,
             predictions={name: read_predictions(path) for name, path in outside.items()},
             expert=read_expert(expert) if expert else None,

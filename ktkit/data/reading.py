@@ -52,6 +52,12 @@ class Reading(BaseModel):
         return LogOptions.resolve(kept)
 
 
+def agreed(models: Sequence[Provenance]) -> Provenance | None:
+    """The one to read a log like. Where models disagree on how, none of them decides."""
+    given = [Reading.behind(model).given for model in models]
+    return models[0] if models and all(own == given[0] for own in given) else None
+
+
 def check_read_alike(answers: pd.DataFrame, model: Provenance, has_skills: bool) -> None:
     """Refuse answers that were preprocessed without what the model's own needed."""
     own, new = Reading.behind(model), Reading.of(answers)

@@ -16,6 +16,7 @@ from ktkit.causality.graph import check_graph, read_graph
 from ktkit.data.answers import check_answers
 from ktkit.data.cells import named_columns
 from ktkit.data.preprocessing import read_answers
+from ktkit.data.reading import agreed
 from ktkit.errors import InputError
 from ktkit.models.trained import TrainedModel
 from ktkit.report.columns import KNOWN_COLUMNS, LAYOUTS, kind_by_columns, numbers, typed
@@ -58,7 +59,7 @@ class Artifact:
 def open_artifacts(inputs: list[Input]) -> list[Artifact]:
     """Files go by their last name where that tells them apart, so a page that is passed on shows no folders."""
     artifacts = [_open(given, number) for number, given in enumerate(inputs, start=1)]
-    like = next((artifact.provenance for artifact in artifacts if artifact.kind == "model"), None)
+    like = agreed([artifact.provenance for artifact in artifacts if artifact.kind == "model" and artifact.provenance])
     for artifact in artifacts:
         if artifact.log is not None:
             artifact.table = _read_log(artifact.log, artifact.name, like)
