@@ -70,6 +70,7 @@ class Bkt(Model[BktSettings]):
         """Each active skill's log-posterior, with its gradient and information."""
         chances, distance = self._chances(effects), (effects - PRIOR_MEAN) / PRIOR_SPREAD
         value, score, information = _score(chains.bounds, chains.skill, chains.correct, chances, active)
+        information += np.tril(information, -1).mT
         jacobian = (chances * expit(-effects))[..., None] * np.eye(len(CHANCES))
         start, guess, slip, learn, _ = chances.T
         by_start, by_slip = learn / start / (1 + (2 * start) ** 4), -learn / (1 - guess - slip)
@@ -97,7 +98,7 @@ class Bkt(Model[BktSettings]):
 
 
 @njit(cache=True, nogil=True, error_model="numpy", inline="always")
-def _step(known: float, correct: int, chances: np.ndarray) -> tuple[float, float, float]:
+def _step(known: float, correct: int, chances: Any) -> tuple[float, float, float]:
     """The chance of a right answer; and that of mastery given the outcome, before and after learning from it."""
     chance = known * (1 - chances[SLIP]) + (1 - known) * chances[GUESS]
     given = known * abs(correct - chances[SLIP]) / abs(1 - correct - chance)
@@ -120,39 +121,61 @@ def _follow(skills: np.ndarray, correct: np.ndarray, chances: np.ndarray, master
     return predicted
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+_LOWER = np.tril_indices(len(CHANCES))
+Five = tuple[float, float, float, float, float]
+"""A number for each of CHANCES. Unlike an array, a tuple stays in the processor's registers."""
+
+
+@njit(inline="always")
+def _mix(weight: float, one: Five, other: Five) -> Five:
+    """weight * one + other."""
+    a, b, c, d, e = one
+    return (
+        weight * a + other[0],
+        weight * b + other[1],
+        weight * c + other[2],
+        weight * d + other[3],
+        weight * e + other[4],
+    )
+
+
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nsz"})
 def _score(
     bounds: np.ndarray, skills: np.ndarray, correct: np.ndarray, chances: np.ndarray, active: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each skill's log-likelihood, and its gradient and information by the chances, carried forward along chains."""
+    """Each skill's log-likelihood, and its gradient and information by the chances, carried forward along chains.
+
+    The information is symmetric, and only its lower half is filled in.
+    """
     value, score, information = np.zeros(len(chances)), np.zeros(chances.shape), np.zeros((len(chances), 5, 5))
-    d_known, d_chance = np.empty(5), np.empty(5)
+    zeros = 0.0, 0.0, 0.0, 0.0, 0.0
     for chain, skill in enumerate(skills):
         if not active[skill]:
             continue
-        own, own_score, own_information = chances[skill], score[skill], information[skill]
-        known, guess, slip, learn, forget = own[START], own[GUESS], own[SLIP], own[LEARN], own[FORGET]
-        stays, likelihood = (1 - learn) * (1 - forget), 1.0
-        for i in range(5):
-            d_known[i] = i == START
+        own = chances[skill, 0], chances[skill, 1], chances[skill, 2], chances[skill, 3], chances[skill, 4]
+        known, guess, slip, learn, forget = own
+        stays, likelihood, d_known = (1 - learn) * (1 - forget), 1.0, (1.0, 0.0, 0.0, 0.0, 0.0)
+        gradient = by_start = by_guess = by_slip = by_learn = by_forget = zeros
         for entry in range(bounds[chain], bounds[chain + 1]):
-            outcome = correct[entry]
+            outcome = correct[np.uint64(entry)]
             chance, given, after = _step(known, outcome, own)
-            slope, weight = 1 / (outcome + chance - 1), 1 / (chance * (1 - chance))
-            for i in range(5):
-                d_chance[i] = (1 - slip - guess) * d_known[i] + (i == GUESS) * (1 - known) - (i == SLIP) * known
-            for i in range(5):
-                own_score[i] += slope * d_chance[i]
-                for j in range(5):
-                    own_information[i, j] += weight * d_chance[i] * d_chance[j]
-                d_given = slope * ((outcome - slip) * d_known[i] - (i == SLIP) * known - given * d_chance[i])
-                d_known[i] = stays * d_given
-            d_known[LEARN] += (1 - given) * (1 - forget)
-            d_known[FORGET] -= given + (1 - given) * learn
-            if after == SUREST:
-                d_known[:] = 0
+            weight = 1 / (chance * (1 - chance))
+            slope = (outcome - chance) * weight
+            d_chance = _mix(1 - slip - guess, d_known, (0.0, 1 - known, -known, 0.0, 0.0))
+            gradient, weighted = _mix(slope, d_chance, gradient), _mix(weight, d_chance, zeros)
+            by_start, by_guess = _mix(weighted[START], d_chance, by_start), _mix(weighted[GUESS], d_chance, by_guess)
+            by_slip, by_learn = _mix(weighted[SLIP], d_chance, by_slip), _mix(weighted[LEARN], d_chance, by_learn)
+            by_forget = _mix(weighted[FORGET], d_chance, by_forget)
+            d_given = _mix(-given, d_chance, _mix(outcome - slip, d_known, (0.0, 0.0, -known, 0.0, 0.0)))
+            directly = 0.0, 0.0, 0.0, (1 - given) * (1 - forget), -given - (1 - given) * learn
+            d_known = zeros if after == SUREST else _mix(stays * slope, d_given, directly)
             known, likelihood = after, likelihood * abs(1 - outcome - chance)
             if likelihood < 1e-200:
                 value[skill], likelihood = value[skill] + np.log(likelihood), 1.0
         value[skill] += np.log(likelihood)
+        for row in range(5):
+            score[skill, row] += gradient[row]
+        lower = by_start[:1] + by_guess[:2] + by_slip[:3] + by_learn[:4] + by_forget
+        for place in range(len(lower)):
+            information[skill, _LOWER[0][place], _LOWER[1][place]] += lower[place]
     return value, score, information

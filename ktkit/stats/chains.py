@@ -23,17 +23,9 @@ class Chains:
     """The entries of chain c are `bounds[c]:bounds[c + 1]`."""
     student: np.ndarray
     skill: np.ndarray
-    weight: np.ndarray
-    """For each chain: the mean of its entries' shares."""
-
     step: np.ndarray
     """For each entry: its index in the histories."""
-    share: np.ndarray
-    """One over the number of the answer's skills."""
-    item: np.ndarray
     correct: np.ndarray
-    pause: np.ndarray
-    """The wait until the chain's next entry, in GAP_BUCKETS buckets on a log scale."""
 
     @classmethod
     def of(cls, answers: pd.DataFrame) -> Self:
@@ -44,30 +36,35 @@ class Chains:
     @classmethod
     def of_histories(cls, histories: Histories, vocabulary: Vocabulary) -> Self:
         skills = histories.skill_sets[histories.skill_set]
-        step, column = np.nonzero((skills != NO_SKILL) & histories.update_mask[:, None])
-        order = np.argsort(skills[step, column].astype(np.int16), kind="stable")
-        step, skill = step[order], skills[step, column][order]
+        places = np.flatnonzero((skills != NO_SKILL) & histories.update_mask[:, None])
+        places = places[np.argsort(skills.ravel()[places].astype(np.int16), kind="stable")]
+        step, skill = places // skills.shape[1], skills.ravel()[places]
         student = histories.student[step]
-        starts = np.flatnonzero(np.diff(skill * np.int64(len(histories.students)) + student, prepend=-1))
+        starts = np.flatnonzero(np.diff(skill, prepend=-1) | np.diff(student, prepend=-1))
         bounds = np.append(starts, len(step))
-        share = 1 / np.bincount(step)[step]
+        return cls(vocabulary, histories, bounds, student[starts], skill[starts], step, histories.outcome[step])
 
+    @cached_property
+    def item(self) -> np.ndarray:
+        return self.histories.item[self.step]
+
+    @cached_property
+    def share(self) -> np.ndarray:
+        """For each entry: one over the number of the answer's skills."""
+        return 1 / np.bincount(self.step)[self.step]
+
+    @cached_property
+    def weight(self) -> np.ndarray:
+        """For each chain: the mean of its entries' shares."""
+        return self.per_chain(self.share) / np.diff(self.bounds)
+
+    @cached_property
+    def pause(self) -> np.ndarray:
+        """For each entry: the wait until the chain's next one, in GAP_BUCKETS buckets on a log scale."""
         # Without times, the wait is counted in answers, each taken to last a minute.
-        minutes = np.cumsum(np.nan_to_num(histories.gap.astype(float) / 60, nan=1).clip(0))
-        wait = np.diff(minutes[step], append=0).clip(0)
-        return cls(
-            vocabulary=vocabulary,
-            histories=histories,
-            bounds=bounds,
-            student=student[starts],
-            skill=skill[starts],
-            weight=np.add.reduceat(share, starts) / np.diff(bounds),
-            step=step,
-            share=share,
-            item=histories.item[step],
-            correct=histories.outcome[step],
-            pause=np.minimum(np.log(1 + wait / 2) / np.log(3), GAP_BUCKETS - 1).astype(np.int32),
-        )
+        minutes = np.cumsum(np.nan_to_num(self.histories.gap.astype(float) / 60, nan=1).clip(0))
+        wait = np.diff(minutes[self.step], append=0).clip(0)
+        return np.minimum(np.log(1 + wait / 2) / np.log(3), GAP_BUCKETS - 1).astype(np.int32)
 
     @cached_property
     def in_time(self) -> np.ndarray:
