@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
+import torch
 from pydantic import Field
 from torch import Tensor
-from torch.nn import functional
 
 from ktkit.data.batches import Batch, Windows, skill_shares
 from ktkit.data.histories import BLANK, Histories
@@ -14,7 +14,8 @@ from ktkit.data.vocabulary import Vocabulary
 from ktkit.models.base import Inputs
 from ktkit.models.features.rates import Rates
 from ktkit.models.neural import SKILL_SPACE, Losses, Network, NeuralModel, NeuralSettings, TensorState, cross_entropy
-from ktkit.nn.layers import Recurrent, embed_skills, embedding_weight, locked_dropout
+from ktkit.nn.layers import Recurrent, distinct_rows, embed, embed_skills, embedding_weight, locked_dropout
+from ktkit.nn.lstm_steps import lstm_over_kinds
 
 HARD_RATE, EASY_RATE = 0.4, 0.9
 
@@ -67,21 +68,33 @@ class DktNetwork(Network):
     def start(self, students: int) -> TensorState:
         return {"memory": self.recurrent.start(students)}
 
-    def embed(self, batch: Batch, right: np.ndarray) -> tuple[Tensor, Tensor]:
-        """Each step's input, and the output weights of what it asks."""
-        inputs = embed_skills(self.interactions, batch.skills, self.skill_codes * right[..., None])
-        return inputs, embed_skills(self.outputs, batch.skills)
+    def kinds(self, batch: Batch) -> tuple[Tensor, Tensor, np.ndarray]:
+        """For each kind of step, its input and the output weights of what it asks; and each step's kind."""
+        kinds, kind = distinct_rows(np.dstack([batch.skills, batch.correct == 1]))
+        return *self.embed(kinds[:, :-1], kinds[:, -1]), kind
+
+    def embed(self, skills: np.ndarray, right: np.ndarray) -> tuple[Tensor, Tensor]:
+        inputs = embed_skills(self.interactions, skills, self.skill_codes * right[:, None])
+        return inputs, embed_skills(self.outputs, skills)
 
     def recall(self, batch: Batch, state: TensorState) -> tuple[Tensor, Tensor, TensorState]:
         """The knowledge before each step, the output weights of what it asks, and the new state."""
-        inputs, outputs = self.embed(batch, batch.correct == 1)
-        knowledge, memory = self.recurrent(inputs, batch.correct != BLANK, state["memory"])
-        knowledge = functional.pad(locked_dropout(knowledge, self.settings.dropout * self.training), (0, 1), value=1)
-        return knowledge, outputs, {"memory": memory}
+        inputs, outputs, kind = self.kinds(batch)
+        update_mask = batch.correct != BLANK
+        if inputs.is_cpu and not torch.is_grad_enabled():
+            knowledge, memory = lstm_over_kinds(self.recurrent.lstm, inputs, kind, update_mask, state["memory"])
+        else:
+            knowledge, memory = self.recurrent(embed(inputs, kind), update_mask, state["memory"])
+        return (
+            locked_dropout(knowledge, self.settings.dropout * self.training),
+            embed(outputs, kind),
+            {"memory": memory},
+        )
 
     def forward(self, batch: Batch, state: TensorState) -> tuple[Tensor, TensorState]:
         knowledge, outputs, after = self.recall(batch, state)
-        return (knowledge * outputs).sum(dim=-1).sigmoid(), after
+        weights, bias = outputs.split(self.settings.state_size, dim=-1)
+        return ((knowledge * weights).sum(dim=-1) + bias[..., 0]).sigmoid(), after
 
 
 class Dkt(NeuralModel[DktSettings, DktNetwork]):

@@ -48,7 +48,8 @@ class DktBnNetwork(DktNetwork):
 
     def attend(self, batch: Batch, expert: np.ndarray, state: TensorState) -> tuple[Tensor, TensorState]:
         knowledge, _, after = self.recall(batch, state)
-        joined = self.attention(self.tensor(expert), (knowledge @ self.outputs.T).sigmoid())
+        by_skill = functional.linear(knowledge, self.outputs[:, :-1], self.outputs[:, -1])
+        joined = self.attention(self.tensor(expert), by_skill.sigmoid())
         logits = functional.pad(joined, (0, 1), value=1) * embed_skills(self.dense, batch.skills)
         return logits.sum(dim=-1).sigmoid(), after
 

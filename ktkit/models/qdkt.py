@@ -9,10 +9,10 @@ from pydantic import Field
 from torch import Tensor
 
 from ktkit.data.batches import Batch
-from ktkit.data.vocabulary import Vocabulary
+from ktkit.data.vocabulary import UNKNOWN, Vocabulary
 from ktkit.models.dkt import Dkt, DktNetwork, DktSettings
 from ktkit.models.neural import ITEM_SPACE
-from ktkit.nn.layers import embed, embedding_weight, known_items
+from ktkit.nn.layers import distinct_rows, embed, embedding_weight, hide_items
 
 
 class QdktSettings(DktSettings):
@@ -29,11 +29,13 @@ class QdktNetwork(DktNetwork):
         self.item_interactions = embedding_weight(2 * vocabulary.item_codes, settings.item_size, 0.01)
         self.item_outputs = embedding_weight(vocabulary.item_codes, settings.state_size + 1, 0.01)
 
-    def embed(self, batch: Batch, right: np.ndarray) -> tuple[Tensor, Tensor]:
-        inputs, outputs = super().embed(batch, right)
-        known = known_items(batch.item, self.settings.item_dropout * self.training, inputs.device)
-        own_inputs = embed(self.item_interactions, 2 * batch.item + right)
-        return inputs + own_inputs * known, outputs + embed(self.item_outputs, batch.item) * known
+    def kinds(self, batch: Batch) -> tuple[Tensor, Tensor, np.ndarray]:
+        item = hide_items(batch.item, self.settings.item_dropout * self.training)
+        kinds, kind = distinct_rows(np.dstack([batch.skills, batch.correct == 1, item]))
+        right, item = kinds[:, -2:].T
+        (inputs, outputs), known = self.embed(kinds[:, :-2], right), self.tensor(item != UNKNOWN)[:, None]
+        own_inputs = embed(self.item_interactions, 2 * item + right)
+        return inputs + own_inputs * known, outputs + embed(self.item_outputs, item) * known, kind
 
 
 class Qdkt(Dkt):

@@ -94,7 +94,7 @@ class _Recording:
 class _Replay(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, recording: _Recording, *tensors: Tensor) -> tuple[Tensor, ...]:
-        _copy(recording.inputs, tensors)
+        copy_all(recording.inputs, tensors)
         recording.forward.replay()
         ctx.recording = recording
         ctx.save_for_backward(*_clones(recording.saved))
@@ -103,8 +103,8 @@ class _Replay(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *d_outputs: Tensor) -> tuple[Tensor | None, ...]:
         recording: _Recording = ctx.recording
-        _copy(recording.saved, ctx.saved_tensors)
-        _copy(recording.d_outputs, d_outputs)
+        copy_all(recording.saved, ctx.saved_tensors)
+        copy_all(recording.d_outputs, d_outputs)
         recording.backward.replay()
         found = dict(zip(recording.learned, _clones(recording.d_inputs), strict=True))
         return None, *map(found.get, range(len(recording.inputs)))
@@ -121,7 +121,7 @@ def _seen(*key: object) -> _Seen:
     return _Seen()
 
 
-def _copy(targets: Sequence[Tensor], sources: Sequence[Tensor]) -> None:
+def copy_all(targets: Sequence[Tensor], sources: Sequence[Tensor]) -> None:
     for target, source in zip(targets, sources, strict=True):
         target.copy_(source)
 

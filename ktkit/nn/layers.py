@@ -66,6 +66,11 @@ def known_items(item: np.ndarray, dropout: float, device: torch.device) -> Tenso
     return (known & (torch.rand(item.shape, device=device) >= dropout) if dropout else known)[..., None]
 
 
+def hide_items(item: np.ndarray, dropout: float) -> np.ndarray:
+    """The codes, with UNKNOWN where `known_items` is false."""
+    return np.where(known_items(item, dropout, torch.device("cpu")).numpy()[..., 0], item, UNKNOWN)
+
+
 def embed_items(vectors: Tensor, item: np.ndarray, dropout: float) -> Tensor:
     """Each item's own vector, or zeros where `known_items` is false."""
     return embed(vectors, item) * known_items(item, dropout, vectors.device)

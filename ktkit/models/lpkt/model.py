@@ -18,12 +18,22 @@ from ktkit.models.lpkt.recurrence import run_chunk
 from ktkit.models.neural import ITEM_SPACE, Network, NeuralModel, NeuralSettings, TensorState
 from ktkit.models.search_space import Range
 from ktkit.nn.cuda_graphs import chunks
-from ktkit.nn.devices import autocast_dtype
-from ktkit.nn.layers import TIME_BUCKETS, dropout_mask, embed, embed_skills, known_items, time_bucket
+from ktkit.nn.devices import autocast_dtype, to_device
+from ktkit.nn.layers import (
+    TIME_BUCKETS,
+    distinct_rows,
+    dropout_mask,
+    embed,
+    embed_items,
+    embed_skills,
+    hide_items,
+    time_bucket,
+)
 
-CHUNK = 25
+# A skill has its row from the start of the chunk in which it is met, which is work for nothing until then.
+CPU_CHUNK, GPU_CHUNK = 10, 25
 # Rows are rounded up to a multiple of this. Spare ones cost a CPU time, and a GPU next to none.
-CPU_ROWS, GPU_ROWS = 32, 512
+CPU_ROWS, GPU_ROWS = 16, 512
 
 
 class LpktSettings(NeuralSettings):
@@ -94,33 +104,32 @@ class LpktNetwork(Network):
 
     def trace(self, batch: Batch, state: TensorState, read_after: bool = False) -> Trace:
         skills, correct = batch.skills.swapaxes(0, 1), batch.correct.T
-        multiple = CPU_ROWS if self.items.is_cpu else GPU_ROWS
-        layout = fold_rows(skills, state["met"].cpu().numpy() - 1, self.skill_codes, CHUNK, multiple)
-        item = self._embed_items(batch.item.T, skills)
-        learning = self._learning(item, batch.duration.T, correct)
-        earlier = torch.cat([state["learning"][None].to(learning.dtype), learning]).flatten(0, 1)
-        latest = _latest_learning(correct)
+        ticks, multiple = (CPU_CHUNK, CPU_ROWS) if self.items.is_cpu else (GPU_CHUNK, GPU_ROWS)
+        layout = fold_rows(skills, state["met"].cpu().numpy() - 1, self.skill_codes, ticks, multiple)
+        items, item = self._embed_items(batch.item.T, skills)
+        terms, learning = self._learning(items, item, batch.duration.T, correct, state["learning"])
+        earlier = learning.reshape(-1, 2)[_latest_learning(correct)]
 
-        # Whatever does not depend on the state is computed for all steps at once.
+        # Whatever does not depend on the state is linear in a few terms, and each distinct term is multiplied once.
         size, gates = self.settings.state_size, torch.cat([2 * self.gain.weight, self.absorption.weight])
         from_previous, from_gap, from_learning, read_to_gates = gates.T.split(size)
         row_to_forget, gain_to_forget, gap_to_forget = self.forgetting.weight.T.split(size)
-        gaps, gap = self.gaps(self.tensor(np.arange(TIME_BUCKETS))), time_bucket(batch.gap.T)
-        gate_drive = torch.cat([embed(earlier, latest[:-1]), learning], -1) @ torch.cat([from_previous, from_learning])
-        gate_bias = torch.cat([2 * self.gain.bias, self.absorption.bias])
-        gate_drive = embed(gaps @ from_gap + gate_bias, gap).add_(gate_drive)
+        buckets, gap = np.unique(time_bucket(batch.gap.T), return_inverse=True)
+        gaps, gate_bias = self.gaps(self.tensor(buckets)), torch.cat([2 * self.gain.bias, self.absorption.bias])
+        gate_terms = torch.cat([terms @ from_previous, terms @ from_learning, gaps @ from_gap + gate_bias])
+        gate_drive = _sum_rows(gate_terms, np.dstack([earlier[:-1], len(terms) + learning[1:], 2 * len(terms) + gap]))
         forget_drive = embed(gaps @ gap_to_forget + self.forgetting.bias, gap)
         kept = dropout_mask(forget_drive, self.settings.dropout * self.training)
         by_step = gate_drive, forget_drive, kept, self.tensor(correct != BLANK)[..., None]
         matrices = read_to_gates, gain_to_forget, row_to_forget.to(autocast_dtype(row_to_forget))
 
         rows, before, *after = self._unroll(layout, state["rows"], by_step, matrices, read_after)
-        logits = self.logits(item, before)
+        logits = self.logits(items, item, before)
         met = layout.slot_skill[:, 1:]
         new_state = {
             "rows": embed(functional.pad(rows, (0, 0, 1, 0)), 1 + layout.last_rows()),
             "met": torch.from_numpy(met + 1),
-            "learning": embed(earlier, latest[-1]),
+            "learning": _sum_rows(terms, earlier[-1]),
         }
         return Trace(logits, after[0] - before if after else None, probability(logits).T, new_state)
 
@@ -137,7 +146,7 @@ class LpktNetwork(Network):
             reads = reads / self.tensor(np.maximum(layout.totals(weights), 1e-9))
         sizes, rows, results = layout.rows_at.tolist(), rows.flatten(0, 1), []
         by_row = self.tensor(layout.row_source), self.tensor(layout.row_student), reads, self.tensor(writes)
-        parts = *(part.split(sizes, dim=-1) for part in by_row), *(chunks(part, CHUNK) for part in by_step)
+        parts = *(part.split(sizes, dim=-1) for part in by_row), *(chunks(part, layout.ticks) for part in by_step)
         matrices = [matrix.contiguous() for matrix in matrices]
         with torch.autocast("cpu", enabled=False):
             for source, owner, read, write, *chunk in zip(*parts, strict=True):
@@ -148,9 +157,10 @@ class LpktNetwork(Network):
                 results.append(result)
         return rows, *(torch.cat(parts)[:steps] for parts in zip(*results, strict=True))
 
-    def logits(self, item: Tensor, knowledge: Tensor) -> Tensor:
-        """The inside of Eq. 19, for the item about to be answered."""
-        return self.head(torch.cat([item, knowledge], dim=-1)).to(item.dtype)
+    def logits(self, items: Tensor, item: np.ndarray, knowledge: Tensor) -> Tensor:
+        """The inside of Eq. 19. `item` says which of the `items` is about to be answered."""
+        from_item, from_knowledge = self.head.weight.T.split([self.settings.item_size, self.settings.state_size])
+        return embed(items @ from_item + self.head.bias, item).add_(knowledge @ from_knowledge)
 
     def read_weights(self, layout: FoldedRows, q: Tensor, everywhere: np.ndarray, besides: csr_array) -> Tensor:
         """Eq. 11. `q` is `layout.per_row(everywhere, besides)`."""
@@ -170,21 +180,37 @@ class LpktNetwork(Network):
             slot = met.new_zeros(self.skill_codes + 1).index_put((met,), self.tensor(np.arange(1, len(rows))))
             knowledge = self.readable(rows[slot[:-1]])
             read = (floor * knowledge.sum(dim=0) + (1 - floor) * knowledge) / total
-            students.append(probability(self.logits(self.skills, read))[1:])
+            students.append(probability(self.logits(self.skills, np.arange(self.skill_codes), read))[1:])
         return torch.stack(students)
 
-    def _embed_items(self, item: np.ndarray, skills: np.ndarray) -> Tensor:
-        """e_t: the mean of the skills' vectors, plus the item's own where the item is known."""
-        known = known_items(item, self.settings.item_dropout * self.training, self.items.device)
-        return embed_skills(self.skills, skills).addcmul(embed(self.items, item), known)
+    def _embed_items(self, item: np.ndarray, skills: np.ndarray) -> tuple[Tensor, np.ndarray]:
+        """The distinct e_t, and which each step has: the mean of the skills' vectors, plus a known item's own."""
+        item = hide_items(item, self.settings.item_dropout * self.training)
+        kinds, kind = distinct_rows(np.dstack([item, skills]))
+        return embed_skills(self.skills, kinds[:, 1:]) + embed_items(self.items, kinds[:, 0], 0), kind
 
-    def _learning(self, item: Tensor, duration: np.ndarray, correct: np.ndarray) -> Tensor:
-        """Eq. 10. The answer's vector repeats its outcome, so its part is a sum of columns."""
+    def _learning(
+        self, items: Tensor, item: np.ndarray, duration: np.ndarray, correct: np.ndarray, last: Tensor
+    ) -> tuple[Tensor, np.ndarray]:
+        """Eq. 10, as a table of terms and the two that add up to each l_t. The state's `last` come before the steps.
+
+        The answer's vector repeats its outcome, so its part is a sum of columns.
+        """
         sizes = [self.settings.item_size, self.settings.state_size, self.settings.answer_size]
         from_item, from_duration, from_answer = self.learning.weight.T.split(sizes)
-        table = self.durations(self.tensor(np.arange(TIME_BUCKETS))) @ from_duration + self.learning.bias
-        table, product = torch.cat([table, table + from_answer.sum(dim=0)]), item @ from_item
-        return product.add_(embed(table, time_bucket(duration) + TIME_BUCKETS * (correct == 1)))
+        answers, answer = np.unique(2 * time_bucket(duration) + (correct == 1), return_inverse=True)
+        of_answers = self.durations(self.tensor(answers // 2)) @ from_duration + self.learning.bias
+        of_answers = of_answers.addcmul(self.tensor(answers % 2 == 1)[:, None], from_answer.sum(dim=0))
+        terms = torch.cat([items @ from_item, of_answers, functional.pad(last, (0, 0, 1, 0))])
+        zero = len(items) + len(answers)
+        of_last = np.column_stack([zero + 1 + np.arange(len(last)), np.full(len(last), zero)])
+        return terms, np.vstack([of_last[None], np.dstack([item, len(items) + answer])])
+
+
+def _sum_rows(table: Tensor, codes: np.ndarray) -> Tensor:
+    """The sum of the rows that the last axis names."""
+    index = to_device(codes, table.device, torch.int64).flatten(0, -2)
+    return functional.embedding_bag(index, table, mode="sum").unflatten(0, codes.shape[:-1])
 
 
 def _latest_learning(correct: np.ndarray) -> np.ndarray:
