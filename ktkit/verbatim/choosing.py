@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from ktkit.errors import InputError, UsageError
 from ktkit.runtime.run import Run
-from ktkit.verbatim.base import ScoringTask
+from ktkit.verbatim.base import ScoringTask, one_blas_thread
 from ktkit.verbatim.design import Design
 from ktkit.verbatim.refinement import level_places
 from ktkit.verbatim.registry import BY_MEANING
@@ -68,7 +68,7 @@ def choose_texts(
     if options.get("encoder") != "" and ((rubric and rubric.key_ideas) or any(answers.reference)):
         options["model"] = BY_MEANING
         task = Design.choose(None, columns, texts=table, rubric=rubric, **options).task(run)
-    with run.limit_threads():
+    with one_blas_thread():
         covariance = _by_meaning(answers[rows], task) if task else _by_words(answers[rows])
         chosen = rows[most_telling(covariance, len(marked), count)]
     return table.iloc[np.concatenate([chosen, np.flatnonzero(is_marked)])]

@@ -68,7 +68,8 @@ class Hybrid(TextSystem[HybridSettings]):
         scores = [self.ngrams.scores(texts)]
         if self.task.encoder and self.tuned:
             scores.append(self.tuned.scores(self.task.encoder.tokens(texts), self.task.run.jobs))
-        return self.head(*self._inputs(texts, np.column_stack(scores))).detach().numpy()
+        with threads(1):
+            return self.head(*self._inputs(texts, np.column_stack(scores))).detach().numpy()
 
     def choose(self, probabilities: np.ndarray) -> np.ndarray:
         """Expected levels crowd the middle. Spread as widely as the labels, they agree best with raters."""
@@ -97,14 +98,16 @@ class Hybrid(TextSystem[HybridSettings]):
         batch = min(settings.batch_size, len(tokens))
         epoch_cost = np.mean(list(map(len, tokens))) * max(len(tokens), MIN_UPDATES_PER_EPOCH * batch)
         affordable = int((settings.budget / epoch_cost - FINAL_EPOCHS) / settings.epochs)
-        with seeded(run.seed, self.task.device), threads(run.jobs):
+        with seeded(run.seed, self.task.device):
             for number, fold in enumerate(folds[: max(affordable, 1)]):
                 self.tuned = tuned = self._untuned(number)
                 assert tuned
-                tuned.tune([tokens[row] for row in np.flatnonzero(~fold)], targets[~fold], settings, run.seed + number)
+                others = [tokens[row] for row in np.flatnonzero(~fold)]
+                tuned.tune(others, targets[~fold], settings, run.seed + number, run.jobs)
                 held_out[fold] = tuned.scores([tokens[row] for row in np.flatnonzero(fold)], run.jobs)
             assert tuned
-            tuned.tune(tokens, targets, settings.model_copy(update={"epochs": FINAL_EPOCHS}), run.seed + FOLDS)
+            final = settings.model_copy(update={"epochs": FINAL_EPOCHS})
+            tuned.tune(tokens, targets, final, run.seed + FOLDS, run.jobs)
         # Rounded now as its file will round it.
         tuned.load_arrays(tuned.to_arrays())
         return held_out

@@ -10,7 +10,8 @@ from ktkit.errors import InputError, import_extra
 from ktkit.progress import track
 
 MAX_TOKENS = 256
-TOKENS_AT_ONCE = 2000
+# A CPU gains nothing from larger batches, and small ones have less padding and share out evenly.
+TOKENS_AT_ONCE_ON_CPU, TOKENS_AT_ONCE = 400, 4000
 
 
 class Pretrained:
@@ -39,22 +40,27 @@ class Pretrained:
         """A row for each text or pair of texts. `read` takes it from the model's output and the attention mask."""
         import torch  # the paper's expert has no use for it
 
-        from ktkit.nn.devices import threads
+        from ktkit.verbatim.threads import side_by_side
+
+        def run(rows: np.ndarray) -> np.ndarray:
+            batch = self.tokenizer.pad({key: [own[row] for row in rows] for key, own in tokens.items()})
+            batch = batch.convert_to_tensors("pt").to(device)
+            with torch.inference_mode():
+                return read(self.model(**batch), batch["attention_mask"]).cpu().numpy()
 
         if new := [own for own in dict.fromkeys(inputs) if own not in self.known]:
-            tokens = self.tokenizer(new, truncation=True, max_length=MAX_TOKENS)
-            with track(doing, len(new)) as advance, torch.inference_mode(), threads(jobs):
-                for rows in _batches(list(map(len, tokens["input_ids"]))):
-                    batch = self.tokenizer.pad({key: [own[row] for row in rows] for key, own in tokens.items()})
-                    batch = batch.convert_to_tensors("pt").to(self.model.device)
-                    found = read(self.model(**batch), batch["attention_mask"]).cpu().numpy()
+            tokens, device = self.tokenizer(new, truncation=True, max_length=MAX_TOKENS), self.model.device
+            size = TOKENS_AT_ONCE_ON_CPU if device.type == "cpu" else TOKENS_AT_ONCE
+            batches = _batches(list(map(len, tokens["input_ids"])), size)
+            with track(doing, len(new)) as advance, side_by_side(jobs, device) as each:
+                for rows, found in zip(batches, each(run, batches), strict=True):
                     self.known.update(zip((new[row] for row in rows), found, strict=True))
                     advance(len(rows))
         return np.array([self.known[own] for own in inputs], dtype=float)
 
 
-def _batches(lengths: list[int]) -> list[np.ndarray]:
+def _batches(lengths: list[int], tokens: int) -> list[np.ndarray]:
     """Inputs of like length, so that little is padding."""
     order = np.argsort(lengths, kind="stable")
-    number = np.cumsum(np.array(lengths)[order]) // TOKENS_AT_ONCE
+    number = np.cumsum(np.array(lengths)[order]) // tokens
     return np.split(order, np.flatnonzero(np.diff(number)) + 1)

@@ -15,7 +15,7 @@ from ktkit.artifacts.schemas.texts import LevelsProvenance, LevelsSummary, Score
 from ktkit.artifacts.sources import PathLike, read_source
 from ktkit.errors import InputError, UsageError
 from ktkit.runtime.run import Run
-from ktkit.verbatim.base import Judgement, ScoringTask, System
+from ktkit.verbatim.base import Judgement, ScoringTask, System, one_blas_thread
 from ktkit.verbatim.design import Design
 from ktkit.verbatim.levels import NO_LEVEL, level_numbers, level_shares
 from ktkit.verbatim.review import REVIEW_BELOW, review_reasons
@@ -48,7 +48,7 @@ class Scorer:
         if system.learns and labelled is not None:
             if system.least_labels:
                 labelled.require(system.least_labels)
-            with task.run.limit_threads():
+            with one_blas_thread():
                 system.fit(labelled)
             texts = labelled.texts.tolist()
             inputs["labelled"] = hash_bytes(hash_texts(texts).tobytes() + labelled.level.tobytes())
@@ -122,7 +122,7 @@ class Scorer:
         notes: dict[str, Any] = defaultdict(lambda: np.full(count, "", dtype=object))
         doubts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(count, dtype=bool))
         for rows in (filled[start : start + TEXTS_AT_ONCE] for start in range(0, len(filled), TEXTS_AT_ONCE)):
-            with self.system.task.run.limit_threads():
+            with one_blas_thread():
                 part = self.system.judge(answers[rows])
             probabilities[rows], chosen[rows] = part.probabilities, part.chosen
             for name, column in part.notes.items():

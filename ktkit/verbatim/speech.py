@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ktkit.artifacts.sources import PathLike
@@ -48,11 +49,28 @@ def _request(generation: Any, model: str, language: str | None) -> dict[str, str
     return {}
 
 
-def transcribe(paths: list[Path], language: str | None, model: str, device: str = "auto", jobs: int = 1) -> list[str]:
-    # Typed texts pass through this module too, and need neither.
-    from scipy.signal import resample_poly
+def _words_in(sound: np.ndarray, rate: int, processor: Any, whisper: Any, asked: dict[str, str]) -> str:
+    from scipy.signal import resample_poly  # slow to import, and typed texts pass through this module too
 
-    from ktkit.nn.devices import choose_device, threads
+    if abs(sound).max(initial=0) <= SILENCE:
+        return ""
+    is_long = len(sound) > WINDOW_SECONDS * rate
+    inputs = processor(
+        resample_poly(sound.mean(axis=1), RATE, rate),
+        sampling_rate=RATE,
+        return_tensors="pt",
+        return_attention_mask=True,
+        truncation=False,
+        padding="longest" if is_long else "max_length",
+    ).to(whisper.device)
+    tokens = whisper.generate(**inputs, **asked, return_timestamps=is_long)
+    return processor.batch_decode(tokens, skip_special_tokens=True)[0].strip()
+
+
+def transcribe(paths: list[Path], language: str | None, model: str, device: str = "auto", jobs: int = 1) -> list[str]:
+    # Typed texts pass through this module too, and need no torch.
+    from ktkit.nn.devices import choose_device
+    from ktkit.verbatim.threads import side_by_side
 
     soundfile, transformers = (import_extra(name, "speech", "Transcribing") for name in ("soundfile", "transformers"))
     try:
@@ -63,25 +81,14 @@ def transcribe(paths: list[Path], language: str | None, model: str, device: str 
         processor = transformers.WhisperProcessor.from_pretrained(model)
         whisper = transformers.WhisperForConditionalGeneration.from_pretrained(model, dtype="float32")
         whisper, asked = whisper.to(choose_device(device)), _request(whisper.generation_config, model, language)
-        texts = []
-        with track("Transcribing", len(paths)) as advance, threads(jobs):
-            for path in paths:
-                sound, rate = soundfile.read(path, dtype="float32", always_2d=True)
-                texts.append("")
-                if abs(sound).max(initial=0) > SILENCE:
-                    is_long = len(sound) > WINDOW_SECONDS * rate
-                    inputs = processor(
-                        resample_poly(sound.mean(axis=1), RATE, rate),
-                        sampling_rate=RATE,
-                        return_tensors="pt",
-                        return_attention_mask=True,
-                        truncation=False,
-                        padding="longest" if is_long else "max_length",
-                    ).to(whisper.device)
-                    tokens = whisper.generate(**inputs, **asked, return_timestamps=is_long)
-                    texts[-1] = processor.batch_decode(tokens, skip_special_tokens=True)[0].strip()
-                advance(1)
-        return texts
+
+        def hear(path: Path) -> str:
+            text = _words_in(*soundfile.read(path, dtype="float32", always_2d=True), processor, whisper, asked)
+            advance(1)
+            return text
+
+        with track("Transcribing", len(paths)) as advance, side_by_side(jobs, whisper.device) as each:
+            return list(each(hear, paths))
     except soundfile.LibsndfileError as error:
         raise InputError(f"{error} Save it as WAV, FLAC, Ogg or MP3.") from None
     except (OSError, ValueError) as error:

@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 import torch
-from joblib import Parallel, delayed
 from torch import Tensor, nn
 
-from ktkit.nn.devices import autocast, has_fast_bfloat16, threads, to_device
+from ktkit.nn.devices import autocast, has_fast_bfloat16, to_device
 from ktkit.nn.training_loop import TrainingSettings, fit_network
 from ktkit.progress import track
 from ktkit.verbatim.encoder import Encoder
+from ktkit.verbatim.threads import side_by_side
 
 TUNED_LAYERS = 6
+# Each piece of a batch costs a copy of the gradient, which should be little beside its products.
+TOKENS_IN_TWO_PIECES = 800
 
 
 class TunedEncoder(nn.Module):
@@ -44,26 +46,40 @@ class TunedEncoder(nn.Module):
         pooled = (states * present[..., None]).sum(dim=1) / present.sum(dim=1, keepdim=True)
         return (pooled * self.head.weight.float()).sum(dim=-1) + self.head.bias
 
-    def tune(self, tokens: list[list[int]], targets: np.ndarray, settings: TrainingSettings, seed: int) -> None:
-        def loss(rows: np.ndarray) -> Tensor:
+    def tune(
+        self, tokens: list[list[int]], targets: np.ndarray, settings: TrainingSettings, seed: int, jobs: int
+    ) -> None:
+        """A CPU takes each batch in pieces, side by side. They depend on the texts alone, and not on `jobs`."""
+        lengths = np.array(list(map(len, tokens)))
+        weights = [weight for weight in self.parameters() if weight.requires_grad]
+
+        def gradient(rows: np.ndarray) -> Sequence[Tensor]:
             with autocast(self.device):
                 scores = self([tokens[row] for row in rows])
-            return ((scores - to_device(targets[rows], self.device, torch.float32)) ** 2).sum()
+            errors = scores - to_device(targets[rows], self.device, torch.float32)
+            return torch.autograd.grad(errors @ errors, weights, materialize_grads=True)
 
-        shuffle = partial(shuffled_texts, np.array(list(map(len, tokens))), settings.batch_size)
-        fit_network(self, loss, None, shuffle, settings, seed, "Tuning the encoder")
+        def loss(rows: np.ndarray) -> Tensor:
+            total, *others = each(gradient, _pieces(rows, lengths) if self.device.type == "cpu" else [rows])
+            for other in others:
+                torch._foreach_add_(total, other)
+            return _KnownGradient.apply(total, *weights)
+
+        shuffle = partial(shuffled_texts, lengths, settings.batch_size)
+        with side_by_side(jobs, self.device) as each:
+            fit_network(self, loss, None, shuffle, settings, seed, "Tuning the encoder")
 
     def scores(self, tokens: list[list[int]], jobs: int) -> np.ndarray:
         """One text at a time, so that no rounding depends on the others."""
         network = copy.deepcopy(self).to(torch.bfloat16) if has_fast_bfloat16(self.device) else self
 
         def score(own: list[int]) -> float:
-            with torch.inference_mode(), threads(1):
+            with torch.inference_mode():
                 advance(1)
                 return network([own]).item()
 
-        with track("Encoding", len(tokens)) as advance, threads(1):
-            return np.array(Parallel(jobs, backend="threading")(map(delayed(score), tokens)))
+        with track("Encoding", len(tokens)) as advance, side_by_side(jobs, self.device) as each:
+            return np.array(list(each(score, tokens)))
 
     def to_arrays(self) -> dict[str, Any]:
         """The tuned weights alone, in half precision."""
@@ -77,6 +93,30 @@ class TunedEncoder(nn.Module):
         for name, weight in self.named_parameters():
             if weight.requires_grad:
                 weight.data.copy_(torch.as_tensor(arrays[name]))
+
+
+class _KnownGradient(torch.autograd.Function):
+    """Stands for a loss whose gradient has been taken already."""
+
+    @staticmethod
+    def forward(context: Any, gradient: Sequence[Tensor], *weights: Tensor) -> Tensor:
+        context.gradient = gradient
+        return weights[0].new_zeros(())
+
+    @staticmethod
+    def backward(context: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
+        gradient = vars(context).pop("gradient")  # autograd copies one that is still held
+        torch._foreach_mul_(gradient, scale)
+        return None, *gradient
+
+
+def _pieces(rows: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
+    """An even number where it can be, each with about as many tokens, and of like length so that little is padding."""
+    rows = rows[np.argsort(-lengths[rows], kind="stable")]
+    ends = lengths[rows].cumsum()
+    count = 2 * max(round(ends[-1] / TOKENS_IN_TWO_PIECES), 1)
+    number = (ends - lengths[rows] / 2) * count // ends[-1]
+    return np.split(rows, np.flatnonzero(np.diff(number)) + 1)
 
 
 def shuffled_texts(lengths: np.ndarray, batch_size: int, rng: np.random.Generator) -> list[np.ndarray]:
