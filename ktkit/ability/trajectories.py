@@ -72,7 +72,7 @@ def group_trajectories(fit: HmmFit, groups: int, seed: int) -> Trajectories:
     shapes = (log_odds - log_odds.mean(axis=1, keepdims=True))[..., None]
     if (distinct := len(np.unique(shapes.round(6), axis=0))) < groups:
         raise InputError(
-            f"Only {distinct} students have distinct learning curves, which take {MIN_ANSWERS} answers each. "
+            f"There are too few distinct learning curves ({distinct}), which take {MIN_ANSWERS} answers each. "
             f"Lower --trajectories {groups}, or leave it out."
         )
     labels = _cluster(shapes, groups, seed)

@@ -6,6 +6,7 @@ from ktkit.cli.option_groups import CrossValidationFlags, with_option_groups
 from ktkit.cli.options import Data, Json, Quiet, output_option
 from ktkit.cli.terminal import open_terminal
 from ktkit.models.registry import ABLATED_MODEL
+from ktkit.wording import count
 
 DEFAULT_OUTPUT = "ablation.parquet"
 
@@ -39,7 +40,7 @@ def ablate(
         for table, path in zip(result, terminal.outputs, strict=False):
             write_table(table, path)
         summary, folds = summary_of(result.scores), result.scores["fold"].nunique()
-        terminal.say(f"Scored {summary['answers']:,} answers.")
+        terminal.say(f"Scored {count(summary['answers'], 'answer')}.")
         terminal.show(result.scores.groupby("model", sort=False)[["auc", "rmse"]].mean().reset_index())
         for effect in result.effects.itertuples():
             terminal.say(ablation.in_words(effect))

@@ -6,6 +6,7 @@ import typer
 from ktkit.cli.options import Data, Jobs, Json, Quiet, output_option
 from ktkit.cli.terminal import Terminal, open_terminal
 from ktkit.errors import UsageError
+from ktkit.wording import count
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,7 +71,7 @@ def diagnose(
 
         summary = summary_of(found.skills)
         retries = f" Retries left out: {summary['retries']:,}." if summary["retries"] else ""
-        terminal.say(f"Read {summary['answers']:,} answers of {summary['students']:,} students.{retries}")
+        terminal.say(f"Read {count(summary['answers'], 'answer')} of {count(summary['students'], 'student')}.{retries}")
         flagged = _say_questions(terminal, found.items, summary, items)
         _say_skills(terminal, found.skills, summary, output)
         if len(found.skills):
@@ -85,7 +86,7 @@ def diagnose(
 
 
 def _counted(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{name} {count:,}" for name, count in counts.items() if count) or "none"
+    return ", ".join(f"{name} {number:,}" for name, number in counts.items() if number) or "none"
 
 
 def _short(name: str) -> str:
@@ -97,7 +98,7 @@ def _list(terminal: Terminal, label: str, rows: pd.DataFrame, total: int, path: 
     for *names, advice in rows.itertuples(index=False):
         terminal.say(f"  {label.format(*map(_short, names))}: {advice}")
     if total > len(rows):
-        terminal.say(f"  {total - len(rows):,} more " + (f"are in {path}." if path else f"are written by {option}."))
+        terminal.say(f"  And {total - len(rows):,} more, " + (f"in {path}." if path else f"which {option} writes."))
 
 
 def _say_questions(

@@ -9,9 +9,10 @@ from ktkit.cli.terminal import Terminal, open_terminal
 from ktkit.cli.tuning_summary import describe_tuning
 from ktkit.errors import UsageError
 from ktkit.models.registry import DEFAULT_MODEL, is_model_name, model_type
+from ktkit.wording import count
 
 if TYPE_CHECKING:
-    from ktkit.evaluation.held_out import ModelSpec
+    from ktkit.evaluation.entries import ModelSpec
     from ktkit.evaluation.scoring import Evaluation
 
 DEFAULT_OUTPUT = "scores.parquet"
@@ -104,13 +105,13 @@ def _split(assignment: str) -> tuple[str, str]:
 
 def _load(models: list[str], code: str | None, device: str) -> dict[str, ModelSpec]:
     """A file is called by the name of its model or, where two would share one, by its path."""
-    from ktkit.evaluation.held_out import name_of
+    from ktkit.evaluation.entries import name_of
     from ktkit.pipeline.trained_model import load_model
 
     loaded: dict[str, ModelSpec] = {}
     for text in models:
-        if not Path(text).suffix and not Path(text).exists() and text != "-":
-            model_type(text)  # names the models, if this is a misspelt one
+        if Path(text).suffix == ".py" or not (Path(text).suffix or Path(text).exists() or text == "-"):
+            model_type(text)  # says how models are named, if this one is misspelt or lacks its class
         loaded[text] = text if is_model_name(text) else load_model(text, code=code, device=device)
     by_name = {name_of(model): model for model in loaded.values()}
     return by_name if len(by_name) == len(loaded) else loaded
@@ -126,7 +127,8 @@ def _describe(terminal: Terminal, result: Evaluation, summary: dict[str, Any]) -
     ahead = f", each {options['horizon']} ahead" if "horizon" in options else ""
     seeds = f" and allow for {options['repeats']} seeds" if "seeds" in result.scores else ""
     terminal.say(
-        f"Scored {summary['answers']:,} answers{ahead}. Intervals resample students{seeds}; ± is the spread of folds."
+        f"Scored {count(summary['answers'], 'answer')}{ahead}. "
+        f"Intervals resample students{seeds}; ± is the spread of folds."
     )
     terminal.say_counts(
         summary, {"left_out_as_fitted": "answers left out, as a model or its inputs were fitted on them"}

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from ktkit.cli.terminal import Terminal
+from ktkit.wording import count
 
 
 def say_signal(terminal: Terminal, figures: Mapping[str, Any]) -> None:
     if (share := figures["particular_share"]) is None:
         terminal.say(
-            f"Mastery was fitted to {figures['later_attempts']:,} later first attempts on practised skills. Too few "
-            "students came back to a skill to tell how much is particular to a student and a skill."
+            f"Mastery was fitted to {count(figures['later_attempts'], 'later first attempt')} on practised skills. "
+            "Too few students came back to a skill to tell how much is particular to a student and a skill."
         )
     else:
         terminal.say(

@@ -22,6 +22,7 @@ from ktkit.cli.options import (
 from ktkit.cli.terminal import open_terminal
 from ktkit.errors import UsageError
 from ktkit.serving.defaults import MASTERED_AT, TOP_SKILLS
+from ktkit.wording import count
 
 DEFAULT_OUTPUT = "predictions.parquet"
 COUNTS = {
@@ -112,7 +113,7 @@ def predict(
         saving.close()
         summary = {} if predictions is None else summary_of(predictions)
         if summary:
-            terminal.say("Predicted {answers:,} answers of {students:,} students.".format(**summary))
+            terminal.say(f"Predicted {count(summary['answers'], 'answer')} of {count(summary['students'], 'student')}.")
         terminal.say_counts(summary, COUNTS)
         if mastered is not None:
             summary["mastery"] = summary_of(mastered)
@@ -120,7 +121,7 @@ def predict(
         if advice is not None:
             summary["guidance"] = found = summary_of(advice)
             terminal.say(
-                f"{found['students_advised']:,} of {found['students']:,} students have a skill to work on. "
-                f"Guidance follows {found['edges']:,} prerequisite edges."
+                f"Students with a skill to work on: {found['students_advised']:,} of {found['students']:,}. "
+                f"Guidance follows {count(found['edges'], 'prerequisite edge')}."
             )
         terminal.finish(summary)

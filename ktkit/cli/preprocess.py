@@ -6,6 +6,7 @@ import typer
 from ktkit.cli.options import Json, Quiet, Seed, output_option
 from ktkit.cli.terminal import Terminal, open_terminal
 from ktkit.errors import UsageError
+from ktkit.wording import count
 
 DEFAULT_OUTPUT = "data.parquet"
 COUNTS = {
@@ -123,24 +124,20 @@ def _give_account(terminal: Terminal, summary: dict[str, Any]) -> None:
     for name in summary["files_skipped"]:
         terminal.say(f"Not read: {name}")
     if summary["passed_over"]:
-        terminal.say(
-            "Passed over: " + ", ".join(f"{kind}: {count:,}" for kind, count in summary["passed_over"].items())
-        )
+        terminal.say("Passed over: " + ", ".join(f"{kind}: {rows:,}" for kind, rows in summary["passed_over"].items()))
     for note in summary["notes"]:
         terminal.say(note)
     unit = "cells of questions" if summary["is_gradebook"] else "rows"
+    sizes = ", ".join(count(summary[f"{noun}s"], noun) for noun in ("student", "item", "skill"))
     account = [
         (summary["rows_read"], f"{unit} read" + (f" from {summary['logs']:,} logs" if summary["logs"] > 1 else "")),
-        *((-count, f"merged: they {reason}") for reason, count in summary["merged"].items()),
-        *((-count, f"dropped: {reason}") for reason, count in summary["dropped"].items()),
-        (
-            summary["answers"],
-            "answers kept: {students:,} students, {items:,} items, {skills:,} skills".format(**summary),
-        ),
+        *((-rows, f"merged: they {reason}") for reason, rows in summary["merged"].items()),
+        *((-rows, f"dropped: {reason}") for reason, rows in summary["dropped"].items()),
+        (summary["answers"], f"answers kept: {sizes}"),
     ]
-    for count, meaning in account:
-        if count:
-            terminal.say(f"{count:>12,} {meaning}")
+    for rows, meaning in account:
+        if rows:
+            terminal.say(f"{rows:>12,} {meaning}")
     terminal.say_counts(summary, COUNTS)
     if summary["share_right"] is not None:
         terminal.say(f"Right: {summary['share_right']:.1%}.")

@@ -20,6 +20,7 @@ from ktkit.cli.options import (
 from ktkit.cli.terminal import open_terminal
 from ktkit.errors import UsageError
 from ktkit.serving.defaults import MASTERED_AT, TARGET, TOP_ITEMS
+from ktkit.wording import count
 
 DEFAULT_OUTPUT = "next.parquet"
 PURPOSES = {
@@ -97,14 +98,14 @@ def recommend(
 
         summary = summary_of(table)
         terminal.say(
-            f"Chose {len(table):,} items for {summary['students_advised']:,} students, from a pool of "
+            f"Chose {count(len(table), 'item')} for {count(summary['students_advised'], 'student')}, from a pool of "
             f"{summary['items']:,}" + (f", {summary['new_items']:,} of them new." if summary["new_items"] else ".")
         )
         terminal.say_counts(summary["purposes"], PURPOSES)
         if without := summary["students"] - summary["students_advised"]:
             terminal.say(f"Students with no item: {without:,}. All in the pool is mastered, held back or just seen.")
         if graph:
-            terminal.say(f"They follow {summary['edges']:,} prerequisite edges.")
+            terminal.say(f"They follow {count(summary['edges'], 'prerequisite edge')}.")
         elif recommender.skills:
             terminal.say("No skill waits for another. For that, give a --graph, such as one from mine-causality.")
         terminal.finish(summary)

@@ -5,6 +5,7 @@ import typer
 
 from ktkit.cli.options import Json, Quiet, Seed, Set, output_option, read_settings
 from ktkit.cli.terminal import open_terminal
+from ktkit.wording import count
 
 # Not data.parquet, which may hold a user's real answers.
 DEFAULT_OUTPUT = "simulated.parquet"
@@ -37,7 +38,7 @@ def simulate(
             write_table(getattr(simulation, name), path)
         summary = {name: len(getattr(simulation, name)) for name in ("answers", *TRUTH_TABLES)}
         terminal.say(
-            "Simulated {answers:,} answers of {students:,} students, "
-            "on {items:,} items and with {edges:,} prerequisite edges.".format(**summary)
+            f"Simulated {count(summary['answers'], 'answer')} of {count(summary['students'], 'student')}, "
+            f"on {count(summary['items'], 'item')} and with {count(summary['edges'], 'prerequisite edge')}."
         )
         terminal.finish(summary)

@@ -16,6 +16,7 @@ import typer
 from ktkit import progress
 from ktkit.artifacts.overwrites import identify, to_be_replaced
 from ktkit.errors import InputError, UsageError
+from ktkit.wording import count
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -91,7 +92,9 @@ class Terminal(logging.Handler):
     def say_fit(self, summary: Mapping[str, Any]) -> None:
         fold = summary["test_fold"]
         held_out = "That is everyone: --test-fold holds some out" if fold is None else f"Fold {fold} is held out"
-        self.say(f"Fitted on {summary['answers']:,} answers of {summary['students']:,} students. {held_out}.")
+        self.say(
+            f"Fitted on {count(summary['answers'], 'answer')} of {count(summary['students'], 'student')}. {held_out}."
+        )
 
     def show(self, frame: pd.DataFrame) -> None:
         from rich.table import Table

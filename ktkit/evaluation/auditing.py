@@ -2,14 +2,15 @@
 
 import pandas as pd
 
-from ktkit.artifacts.fitted_on import fitted_rows
 from ktkit.data.answers import answered, check_answers
 from ktkit.data.folds import require_fold
 from ktkit.evaluation.copies import copied_rows, copied_students
 from ktkit.evaluation.look_ahead import PROBES, TOLERANCE, look_ahead
+from ktkit.evaluation.scored_rows import unfitted_rows
 from ktkit.experts.tables import AnswerChances
 from ktkit.pipeline.trained_model import TrainedModel
 from ktkit.runtime.run import Run
+from ktkit.wording import count
 
 PASSED, FINDING, UNCHECKED = "passed", "finding", "unchecked"
 
@@ -43,11 +44,12 @@ def _look_ahead(answers: pd.DataFrame, model: TrainedModel, seed: int) -> tuple[
 
 
 def _overlap(answers: pd.DataFrame, model: TrainedModel, test_fold: int | None) -> tuple[str, str]:
-    fitted = fitted_rows(model.provenance.fitted_on, answers)
+    fitted = ~unfitted_rows(model.provenance, answers)
     if fitted.all():
         return FINDING, "The model was fitted on all of these answers. Hold some out with `ktkit train --test-fold`."
     if (leaked := fitted & (answers["fold"] == test_fold)).any():
-        return FINDING, f"The model or its inputs were fitted on {leaked.sum():,} answers of test fold {test_fold}."
+        seen = count(leaked.sum(), "answer")
+        return FINDING, f"The model or its inputs were fitted on {seen} of test fold {test_fold}."
     if unknown := model.provenance.unknown:
         return UNCHECKED, f"The model's {' and '.join(unknown)} cannot say what they were fitted on."
-    return PASSED, f"{(~fitted).sum():,} answers are new to the model and its inputs, and only those are scored."
+    return PASSED, f"Only the answers that are new to the model and its inputs are scored: {(~fitted).sum():,}."

@@ -15,6 +15,7 @@ from ktkit.artifacts.hashing import hash_table
 from ktkit.artifacts.schemas.models import Tuning
 from ktkit.causality.graph import edges_of
 from ktkit.errors import UsageError
+from ktkit.evaluation.look_ahead import own_model_leaks
 from ktkit.evaluation.splits import POOLED, Split
 from ktkit.experts.base import Expert
 from ktkit.models.base import ModelSettings
@@ -58,6 +59,7 @@ class FoldResult(NamedTuple):
     probability: np.ndarray
     """For every row of the split's test students."""
     train_seconds: np.ndarray
+    leaks: np.ndarray
 
 
 def share_settings(variants: Mapping[str, Variant], settings: Mapping[str, Any]) -> dict[str, Variant]:
@@ -122,8 +124,9 @@ def _fit(answers: pd.DataFrame, run: Run, horizon: int, job: _Job) -> FoldResult
             checkpoint=job.checkpoint,
             with_mastery=False,
         )
-        probability = probabilities_for(answers[rows_of_students(answers, job.task.split)], model, horizon)
-    return FoldResult(probability, np.array(model.provenance.summary["train_seconds"]))
+        tested = answers[rows_of_students(answers, job.task.split)]
+        probability, leaks = probabilities_for(tested, model, horizon), own_model_leaks(tested, model)
+    return FoldResult(probability, np.array(model.provenance.summary["train_seconds"]), np.array(leaks))
 
 
 @dataclass
@@ -194,7 +197,7 @@ class CrossValidation:
 
     def _finish(self, task: FoldTask, fitted: FoldResult) -> FoldResult:
         seconds = fitted.train_seconds + sum(self._inputs[key][1] for key in self._needs(task))
-        result = FoldResult(fitted.probability, np.array(seconds))
+        result = fitted._replace(train_seconds=np.array(seconds))
         if kept := self._kept(task):
             kept.save(result._asdict())
         log.info("%s: trained in %.0f s", task, seconds)

@@ -1,23 +1,35 @@
 """What is known of each scored answer, and each model's scores by fold."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ktkit.data.vocabulary import UNKNOWN
 from ktkit.evaluation.metrics import auc, mean_over_seeds, measure
 from ktkit.evaluation.splits import Split, answer_numbers, first_attempts
+from ktkit.pipeline.trained_model import TrainedModel
 
 log = logging.getLogger(__name__)
 
 
-def answer_facts(answers: pd.DataFrame, fold: np.ndarray, splits: list[Split]) -> pd.DataFrame:
+def answer_facts(
+    answers: pd.DataFrame, fold: np.ndarray, splits: list[Split], trained: Collection[TrainedModel], is_later: bool
+) -> pd.DataFrame:
+    """`item_answers` is how often training met the item, or -1 if that is not known.
+
+    `is_later` says that these answers follow those that the `trained` models learned from.
+    """
     item, item_answers = pd.factorize(answers["item"])[0], np.zeros(len(answers), dtype=int)
     for split in splits:
         counts = np.bincount(item[split.training(answers)], minlength=item.max() + 1)
         item_answers[fold == split.fold] = counts[item[fold == split.fold]]
+    if is_later:
+        # Other folds of a later export say nothing of what those models met.
+        is_known = [model.model.vocabulary.encode_items(answers["item"]) != UNKNOWN for model in trained]
+        item_answers = np.where(np.all(is_known, axis=0), -1, 0)
     return answers[["student", "skills"]].assign(
         correct=answers["correct"].to_numpy(float, na_value=np.nan),
         fold=fold,

@@ -1,8 +1,11 @@
 """Every model's predictions for the same held-out answers, and their scores by fold."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict, Unpack
 
@@ -12,8 +15,7 @@ from pydantic import Field
 
 from ktkit.artifacts.fitted_on import fitted_rows
 from ktkit.artifacts.hashing import hash_bytes, hash_table
-from ktkit.artifacts.provenance import KNOWN_ORIGIN, UNKNOWN_ORIGIN, provenance_of, stamp
-from ktkit.artifacts.schemas.base import Provenance
+from ktkit.artifacts.provenance import KNOWN_ORIGIN, provenance_of, stamp
 from ktkit.artifacts.schemas.graph import GraphProvenance
 from ktkit.artifacts.schemas.scores import ScoresProvenance
 from ktkit.artifacts.sources import PathLike
@@ -22,27 +24,32 @@ from ktkit.data.answers import check_answers
 from ktkit.data.dates import read_date
 from ktkit.data.vocabulary import Vocabulary
 from ktkit.errors import InputError, UsageError
-from ktkit.evaluation.cross_validation import CrossValidation, FoldTask, Variant, rows_of_students, share_settings
+from ktkit.evaluation import caveats
+from ktkit.evaluation.cross_validation import (
+    CrossValidation,
+    FoldResult,
+    FoldTask,
+    Variant,
+    rows_of_students,
+    share_settings,
+)
+from ktkit.evaluation.entries import Entries, ModelSpecs
 from ktkit.evaluation.fold_scores import answer_facts, score_folds
+from ktkit.evaluation.look_ahead import own_model_leaks
 from ktkit.evaluation.scored_rows import rows_asked_for, rows_to_score
 from ktkit.evaluation.splits import POOLED, Split, scorable_rows
 from ktkit.experts.base import Expert
 from ktkit.experts.reading import pack_expert
-from ktkit.experts.tables import AnswerChances
 from ktkit.ingest.external_predictions import match_predictions
-from ktkit.models.registry import BASELINE_MODEL, ModelKind, model_label, recorded_name
+from ktkit.models.registry import BASELINE_MODEL, recorded_name
 from ktkit.pipeline.prediction import probabilities_for
 from ktkit.pipeline.search import check_budget
-from ktkit.pipeline.trained_model import TrainedModel
 from ktkit.runtime.run import Run
 from ktkit.runtime.workers import open_workers
 from ktkit.serving.tracer import Tracer
 from ktkit.settings import Settings
 
 log = logging.getLogger(__name__)
-
-ModelSpec = ModelKind | Variant | TrainedModel
-ModelSpecs = ModelSpec | Sequence[ModelSpec] | Mapping[str, ModelSpec]
 
 
 class CrossValidationOptions(TypedDict, total=False):
@@ -99,155 +106,213 @@ class HeldOut(NamedTuple):
         return [self.probabilities, *self.repeats]
 
 
+@dataclass(frozen=True)
+class _Rows:
+    """Which rows are scored, and in which fold."""
+
+    fold: np.ndarray
+    after: pd.Timestamp | None
+    scorable: np.ndarray
+    scored: np.ndarray
+    of_fitted: dict[str, np.ndarray]
+    """The scored rows of each entry that is fitted already."""
+
+    @cached_property
+    def splits(self) -> list[Split]:
+        return [Split(number, self.after) for number in np.unique(self.fold[self.scored]).tolist()]
+
+
 def predict_held_out(
     answers: pd.DataFrame,
-    models: ModelSpecs,
-    predictions: Mapping[str, pd.DataFrame] | None = None,
+    models: ModelSpecs | Entries,
     test_after: str | datetime | None = None,
     state: SavedState | None = None,
     **options: Unpack[CrossValidationOptions],
 ) -> HeldOut:
+    run, counts = _resolve(options)
+    entries = models if isinstance(models, Entries) else Entries.of(models)
+    expert, graph, cache = options.get("expert"), options.get("graph"), options.get("cache")
+    answers = expert.attach(check_answers(answers)) if expert else check_answers(answers)
+    _refuse_conflicts(entries, counts, state, "expert" in answers)
+    fed = Tracer.load(state.path, *entries.trained.values()).feed(answers, overlaps=state.overlaps) if state else None
+    rows = _choose_rows(answers, entries, fed, options.get("test_folds", ()), test_after)
+    if expert:
+        expert.refuse_fitted(answers, rows.scored)
+    variants = share_settings(_with_baseline(answers, entries, rows), options.get("settings") or {})
+    graph = None if graph is None else check_graph(graph)
+    edges = None if graph is None else _edges_to_share(graph, answers, rows.scored)
+
+    given = _given_probabilities(answers, entries, rows, fed, counts.horizon)
+    with open_workers(run.jobs, options.get("cluster")) as workers:
+        folder, data_hash = Path(cache) if cache else None, hash_table(answers)
+        validation = CrossValidation(answers, data_hash, variants, run, folder, expert, workers, edges, counts.horizon)
+        results = _cross_validate(validation, entries, rows, counts)
+
+    unknown = caveats.unknown_origins(entries, validation, graph)
+    is_later = rows.after is None and caveats.follows_the_fits(entries, answers, rows.scored)
+    leaking = [label for label, model in entries.trained.items() if own_model_leaks(answers, model)]
+    leaking += [task.label for task, result in results.items() if result.leaks]
+    marks = caveats.refitted(entries, variants if is_later else ()) | unknown | caveats.leaks(leaking)
+
+    facts = answer_facts(answers, rows.fold, rows.splits, entries.trained.values(), is_later)[rows.scored]
+    if fed is not None:
+        facts["number"] = fed["position"].to_numpy()[rows.scored]
+    seconds = _seconds(entries, rows, results)
+    by_seed = _by_seed(answers, [*entries.labels, *variants], given, results, rows.scored)
+    tuned = {label for label, _ in validation.tunings}
+    cells = {
+        label: {"provenance": marks.get(label, KNOWN_ORIGIN)}
+        | ({"trials": counts.tune * (label in tuned)} if tuned else {})
+        for label in by_seed[0]
+    }
+    provenance = _provenance(entries, validation, rows, counts, options.get("test_folds", ()), graph, sorted(unknown))
+    return HeldOut(facts, by_seed[0], score_folds(facts, by_seed, seconds, cells), provenance, by_seed[1:])
+
+
+def _resolve(options: Mapping[str, Any]) -> tuple[Run, _Counts]:
     if strays := options.keys() - CrossValidationOptions.__annotations__.keys():
         raise TypeError(f"There is no keyword {min(strays)!r}.")
     run = Run.resolve({name: value for name, value in options.items() if name in Run.model_fields})
     counts = _Counts.resolve({name: value for name, value in options.items() if name in _Counts.model_fields})
     check_budget(counts.tune)
-    test_folds, expert, cache = options.get("test_folds", ()), options.get("expert"), options.get("cache")
-    answers, outside = check_answers(answers), predictions or {}
-    answers = expert.attach(answers) if expert else answers
-    specs = label_models(models, outside)
-    trained = {label: model for label, model in specs.items() if isinstance(model, TrainedModel)}
-    names = {
-        label: name if isinstance(name, Variant) else Variant(name)
-        for label, name in specs.items()
-        if not isinstance(name, TrainedModel)
-    }
-    origins: dict[str, Provenance] = {label: model.provenance for label, model in trained.items()}
-    origins |= {label: origin for label, table in outside.items() if (origin := provenance_of(table))}
-    after = None if test_after is None else read_date(test_after, "--test-after")
+    return run, counts
 
-    fold = np.full(len(answers), POOLED) if after is not None and not test_folds else answers["fold"].to_numpy()
-    if counts.horizon > 1 and (outside or state or "expert" in answers):
+
+def _refuse_conflicts(entries: Entries, counts: _Counts, state: SavedState | None, has_expert_column: bool) -> None:
+    if counts.horizon > 1 and (entries.predictions or state or has_expert_column):
         raise UsageError(
             "--horizon hides outcomes from a model. It cannot hide them from --predictions, from a --state, or from "
             "an expert's probability for each answer."
         )
-    if state and not (len(specs) + len(outside) == len(trained) == 1):
+    if state and not (len(entries.labels) == len(entries.trained) == 1):
         raise UsageError("--state belongs to one model. Give its file as the only --model.")
-    fed = Tracer.load(state.path, *trained.values()).feed(answers, overlaps=state.overlaps) if state else None
+
+
+def _choose_rows(
+    answers: pd.DataFrame,
+    entries: Entries,
+    fed: pd.DataFrame | None,
+    test_folds: Sequence[int],
+    test_after: str | datetime | None,
+) -> _Rows:
+    after = None if test_after is None else read_date(test_after, "--test-after")
+    fold = np.full(len(answers), POOLED) if after is not None and not test_folds else answers["fold"].to_numpy()
     # A student's first row here is not their first answer if the state has earlier ones.
     scorable = scorable_rows(answers) if fed is None else (fed["correct"].notna() & (fed["position"] > 0)).to_numpy()
     scorable = rows_asked_for(answers, scorable, test_folds, after)
-    scored, own_rows = rows_to_score(answers, scorable, fold, origins, test_folds)
-    if expert:
-        expert.refuse_fitted(answers, scored)
-    splits = [Split(number, after) for number in np.unique(fold[scored]).tolist()]
-    if all(split.training(answers).any() for split in splits):
-        names = names if BASELINE_MODEL in specs | dict(outside) else names | {BASELINE_MODEL: Variant(BASELINE_MODEL)}
-    elif names:
+    return _Rows(fold, after, scorable, *rows_to_score(answers, scorable, fold, entries.origins, test_folds))
+
+
+def _with_baseline(answers: pd.DataFrame, entries: Entries, rows: _Rows) -> dict[str, Variant]:
+    """The models to train."""
+    if all(split.training(answers).any() for split in rows.splits):
+        baseline = {} if BASELINE_MODEL in entries.labels else {BASELINE_MODEL: Variant(BASELINE_MODEL)}
+        return entries.variants | baseline
+    if entries.variants:
         raise InputError("No answers are left to fit on. Hold out fewer, with --test-fold or --test-after.")
-    else:
-        log.warning("These answers leave none to fit %s on, so it is not shown.", BASELINE_MODEL)
-    names = share_settings(names, options.get("settings") or {})
+    log.warning("These answers leave none to fit %s on, so it is not shown.", BASELINE_MODEL)
+    return {}
 
-    given, graph = options.get("graph"), None
-    if given is not None:
-        given = check_graph(given)
-        graph = _edges_to_share(given, answers, scored)
 
-    columns = {label: np.full(len(answers), np.nan) for label in (*specs, *outside, *names)}
-    seconds: dict[tuple[str, int], float] = {}
-    for label, table in outside.items():
-        rows = own_rows.get(label, scored)
-        columns[label][rows] = match_predictions(table, f"--predictions {label}", answers[rows])
-    for label, model in trained.items():
-        rows = own_rows[label]
+def _given_probabilities(
+    answers: pd.DataFrame, entries: Entries, rows: _Rows, fed: pd.DataFrame | None, horizon: int
+) -> dict[str, np.ndarray]:
+    """For every row of the answers, from the entries that need no training. Those not scored are NaN."""
+    columns = {label: np.full(len(answers), np.nan) for label in (*entries.trained, *entries.predictions)}
+    for label, table in entries.predictions.items():
+        own = rows.of_fitted.get(label, rows.scored)
+        columns[label][own] = match_predictions(table, f"--predictions {label}", answers[own])
+    for label, model in entries.trained.items():
+        own = rows.of_fitted[label]
         if fed is None:
-            needed = answers["student"].isin(answers["student"][rows].unique()).to_numpy()
-            columns[label][rows] = probabilities_for(answers[needed], model, counts.horizon)[rows[needed]]
+            needed = answers["student"].isin(answers["student"][own].unique()).to_numpy()
+            columns[label][own] = probabilities_for(answers[needed], model, horizon)[own[needed]]
         else:
-            columns[label][rows] = fed["probability"][rows]
-        seconds |= {(label, split.fold): model.provenance.summary["train_seconds"] for split in splits}
+            columns[label][own] = fed["probability"][own]
+    return columns
 
-    again = [label for label, variant in names.items() if variant.model != BASELINE_MODEL]
-    by_seed = [columns, *({label: columns[label].copy() for label in again} for _ in range(1, counts.repeats))]
-    tasks = [
-        FoldTask(label, split, repeat)
-        for repeat, labels in enumerate(by_seed)
-        for label in labels
-        if label in names
-        for split in splits
-    ]
-    data_hash = hash_table(answers)
-    with open_workers(run.jobs, options.get("cluster")) as workers:
-        folder = Path(cache) if cache else None
-        validation = CrossValidation(answers, data_hash, names, run, folder, expert, workers, graph, counts.horizon)
-        if counts.tune:
-            validation.tune(splits, counts.tune)
-        for task, result in validation.results(tasks).items():
-            by_seed[task.repeat][task.label][rows_of_students(answers, task.split)] = result.probability
-            if not task.repeat:
-                seconds[task.label, task.split.fold] = float(result.train_seconds)
-    tuned = {label for label, _ in validation.tunings}
-    if counts.tune and (untuned := [label for label in (*specs, *outside) if label not in tuned]):
-        log.warning("--tune has no setting to search for %s.", ", ".join(untuned))
-    if counts.repeats > 1 and not again:
+
+def _cross_validate(
+    validation: CrossValidation, entries: Entries, rows: _Rows, counts: _Counts
+) -> dict[FoldTask, FoldResult]:
+    if counts.tune:
+        validation.tune(rows.splits, counts.tune)
+        tuned = {label for label, _ in validation.tunings}
+        if untuned := [label for label in entries.labels if label not in tuned]:
+            log.warning("--tune has no setting to search for %s.", ", ".join(untuned))
+    seeded = [label for label, variant in validation.variants.items() if variant.model != BASELINE_MODEL]
+    if counts.repeats > 1 and not seeded:
         log.warning("No model is trained here, so --repeats is unused.")
+    return validation.results(
+        [
+            FoldTask(label, split, repeat)
+            for repeat in range(counts.repeats)
+            for label in (seeded if repeat else validation.variants)
+            for split in rows.splits
+        ]
+    )
 
-    facts = answer_facts(answers, fold, splits)[scored]
-    frames = [pd.DataFrame({name: own.pop(name)[scored] for name in list(own)}, facts.index) for own in by_seed if own]
-    unknown = dict.fromkeys(outside.keys() - origins.keys(), UNKNOWN_ORIGIN)
-    unknown |= {label: _doubt(origin.unknown) for label, origin in origins.items() if origin.unknown}
-    if expert:
-        if not trained and not any(map(validation.takes_expert, names)):
-            log.warning("None of these models takes an expert, so --expert is unused.")
-        unknown |= {label: _doubt([expert.title]) for label in names if validation.takes_expert(label)}
-    if given is not None:
-        if not (takers := [label for label in names if validation.takes_graph(label)]):
-            log.warning("None of these models takes a graph, so --graph is unused.")
-        elif (origin := provenance_of(given)) is None or origin.unknown:
-            log.warning("The graph is of unknown provenance: it may have been fitted on test students.")
-            unknown |= dict.fromkeys(takers, UNKNOWN_ORIGIN)
-    provenance = ScoresProvenance(
+
+def _seconds(entries: Entries, rows: _Rows, results: dict[FoldTask, FoldResult]) -> dict[tuple[str, int], float]:
+    """How long each model took to train for each fold, with the first seed."""
+    return {
+        (label, split.fold): model.provenance.summary["train_seconds"]
+        for label, model in entries.trained.items()
+        for split in rows.splits
+    } | {(task.label, task.split.fold): float(fit.train_seconds) for task, fit in results.items() if not task.repeat}
+
+
+def _by_seed(
+    answers: pd.DataFrame,
+    labels: list[str],
+    given: dict[str, np.ndarray],
+    results: dict[FoldTask, FoldResult],
+    scored: np.ndarray,
+) -> list[pd.DataFrame]:
+    """The scored rows' probabilities for each seed. It empties `given` and `results`, to hold each column once."""
+    by_seed = defaultdict(dict, {0: given})
+    while results:
+        task, result = results.popitem()
+        if task.label not in (columns := by_seed[task.repeat]):
+            columns[task.label] = np.full(len(answers), np.nan)
+        columns[task.label][rows_of_students(answers, task.split)] = result.probability
+    return [
+        pd.DataFrame({label: own.pop(label)[scored] for label in labels if label in own}, answers.index[scored])
+        for _, own in sorted(by_seed.items())
+    ]
+
+
+def _provenance(
+    entries: Entries,
+    validation: CrossValidation,
+    rows: _Rows,
+    counts: _Counts,
+    test_folds: Sequence[int],
+    graph: pd.DataFrame | None,
+    unknown: list[str],
+) -> ScoresProvenance:
+    tuning = [{"model": label, "fold": split.fold, **own} for (label, split), own in validation.tunings.items()]
+    return ScoresProvenance(
         options={
             "test_folds": list(test_folds),
-            "test_after": None if after is None else after.isoformat(),
-            "models": {label: dict(origin.options) for label, origin in origins.items()}
+            "test_after": None if rows.after is None else rows.after.isoformat(),
+            "models": {label: dict(origin.options) for label, origin in entries.origins.items()}
             | {
                 label: {"model": recorded_name(variant.model), "settings": variant.resolve().model_dump()}
-                for label, variant in names.items()
+                for label, variant in validation.variants.items()
             },
             **counts.model_dump(exclude_defaults=True),
         },
-        seed=run.seed,
-        inputs={"data": data_hash}
-        | {f"model {label}": model.digest() for label, model in trained.items()}
-        | ({"expert": hash_bytes(pack_expert(expert).tobytes())} if expert else {})
-        | ({} if given is None else {"graph": hash_table(given)})
-        | {f"predictions {label}": hash_table(table) for label, table in outside.items()},
-        summary={"answers": int(scored.sum()), "left_out_as_fitted": int((scorable & ~scored).sum())},
-        unknown=sorted(unknown),
+        seed=validation.run.seed,
+        inputs={"data": validation.data_hash}
+        | {f"model {label}": model.digest() for label, model in entries.trained.items()}
+        | ({"expert": hash_bytes(pack_expert(validation.expert).tobytes())} if validation.expert else {})
+        | ({} if graph is None else {"graph": hash_table(graph)})
+        | {f"predictions {label}": hash_table(table) for label, table in entries.predictions.items()},
+        summary={"answers": int(rows.scored.sum()), "left_out_as_fitted": int((rows.scorable & ~rows.scored).sum())}
+        | ({"tuning": tuning} if tuning else {}),
+        unknown=unknown,
     )
-    if tuned:
-        provenance.summary["tuning"] = [
-            {"model": label, "fold": split.fold, **tuning} for (label, split), tuning in validation.tunings.items()
-        ]
-    cells = {
-        label: {"provenance": unknown.get(label, KNOWN_ORIGIN)}
-        | ({"trials": counts.tune * (label in tuned)} if tuned else {})
-        for label in frames[0]
-    }
-    return HeldOut(facts, frames[0], score_folds(facts, frames, seconds, cells), provenance, frames[1:])
-
-
-def name_of(spec: ModelSpec) -> str:
-    return (
-        spec.name if isinstance(spec, TrainedModel) else model_label(spec.model if isinstance(spec, Variant) else spec)
-    )
-
-
-def _doubt(unknown_inputs: list[str]) -> str:
-    return "expert cannot be audited" if AnswerChances.title in unknown_inputs else UNKNOWN_ORIGIN
 
 
 def _edges_to_share(graph: pd.DataFrame, answers: pd.DataFrame, scored: np.ndarray) -> pd.DataFrame:
@@ -260,17 +325,3 @@ def _edges_to_share(graph: pd.DataFrame, answers: pd.DataFrame, scored: np.ndarr
             f"out, so that each fold mines its own, or give --test-fold {fold} both here and to `ktkit mine-causality`."
         )
     return stamp(known_edges(graph, Vocabulary.of(answers)), GraphProvenance())
-
-
-def label_models(models: ModelSpecs, outside: Mapping) -> dict[str, ModelSpec]:
-    if isinstance(models, Mapping):
-        pairs = list(models.items())
-    else:
-        listed = [models] if isinstance(models, str | Variant) or not isinstance(models, Iterable) else models
-        pairs = [(name_of(model), model) for model in listed]
-    labels = [*(label for label, _ in pairs), *outside]
-    if not labels:
-        raise UsageError("There is nothing to score. Give --model or --predictions.")
-    if twice := [label for label in labels if labels.count(label) > 1]:
-        raise UsageError(f"Two entries are called '{twice[0]}'. Give each a name of its own.")
-    return dict(pairs)

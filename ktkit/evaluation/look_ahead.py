@@ -6,17 +6,30 @@ import numpy as np
 import pandas as pd
 
 from ktkit.data.histories import times_are_shown
+from ktkit.models.registry import MODELS
 from ktkit.pipeline.prediction import probabilities_for
 from ktkit.pipeline.trained_model import TrainedModel
 
 PROBES, DEEPEST_CUT, ANSWERS_AFTER_CUT = 256, 300, 20
+QUICK_PROBES = 24
 # Far above float32's rounding, and far below any gain that would show in a score.
 TOLERANCE = 1e-4
 
 
-def look_ahead(answers: pd.DataFrame, model: TrainedModel, seed: int) -> Iterator[tuple[str, float]]:
+def own_model_leaks(answers: pd.DataFrame, model: TrainedModel) -> bool:
+    """A quick look at a user's model. ktkit's own pass the whole contract in its tests."""
+    # An expert's probability for each answer does not follow the probes' changes.
+    if model.name in MODELS or "expert" in answers:
+        return False
+    moves = dict(look_ahead(answers, model, 0, QUICK_PROBES))
+    return moves.pop("nothing") <= TOLERANCE < max(moves.values())
+
+
+def look_ahead(
+    answers: pd.DataFrame, model: TrainedModel, seed: int, histories: int = PROBES
+) -> Iterator[tuple[str, float]]:
     """What was changed, and the furthest that it moved a prediction which must not depend on it."""
-    probes, distance = _cut_histories(answers, np.random.default_rng(seed))
+    probes, distance = _cut_histories(answers, np.random.default_rng(seed), histories)
     own, later = distance == 0, distance > 0
     together = np.zeros(len(probes), dtype=bool)
     if "group" in probes:
@@ -39,15 +52,15 @@ def look_ahead(answers: pd.DataFrame, model: TrainedModel, seed: int) -> Iterato
     yield "later answers", moved(changed, ~later)
 
 
-def _cut_histories(answers: pd.DataFrame, rng: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray]:
+def _cut_histories(answers: pd.DataFrame, rng: np.random.Generator, histories: int) -> tuple[pd.DataFrame, np.ndarray]:
     """Copies of students' histories, each with one answer to probe, and each row's distance from that answer."""
     in_order = answers.sort_values(["student", "position"], ignore_index=True)
     number = in_order.groupby("student").cumcount().to_numpy()
     length = in_order.groupby("student")["student"].transform("size").to_numpy()
     labelled = in_order["correct"].notna().to_numpy()
-    cuts = rng.choice(np.flatnonzero(labelled & (labelled.cumsum() == 1) | labelled & (number < DEEPEST_CUT)), PROBES)
+    cuts = rng.choice(np.flatnonzero(labelled & ((labelled.cumsum() == 1) | (number < DEEPEST_CUT))), histories)
     spans = [np.arange(-number[cut], min(length[cut] - number[cut], ANSWERS_AFTER_CUT)) for cut in cuts]
-    probe = np.repeat(np.arange(PROBES), [len(span) for span in spans])
+    probe = np.repeat(np.arange(histories), [len(span) for span in spans])
     distance = np.concatenate(spans)
     probes = in_order.iloc[cuts[probe] + distance].reset_index(drop=True)
     return probes.assign(student=pd.Series(probe).astype("str")), distance

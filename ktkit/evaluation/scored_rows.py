@@ -31,13 +31,18 @@ def rows_asked_for(
     return rows
 
 
+def unfitted_rows(origin: Provenance, answers: pd.DataFrame) -> np.ndarray:
+    """The rows that the file with this header cannot have been fitted on."""
+    return ~fitted_rows(origin.fitted_on, answers, origin.fitted_until)
+
+
 def rows_to_score(
     answers: pd.DataFrame, scorable: np.ndarray, fold: np.ndarray, origins: dict[str, Provenance], asked: Sequence[int]
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The scored rows, and those of them that lie in each fitted model's folds."""
     shared, in_folds = scorable.copy(), {}
     for label, origin in origins.items():
-        new = scorable & ~fitted_rows(origin.fitted_on, answers, origin.fitted_until)
+        new = scorable & unfitted_rows(origin, answers)
         if (lacking := set(asked).difference(np.unique(fold[new]))) or not new.any():
             where = f"of fold {min(lacking)}" if lacking else "here"
             raise InputError(

@@ -14,19 +14,12 @@ from ktkit.artifacts.tables import records
 from ktkit.data.answers import check_answers
 from ktkit.errors import UsageError
 from ktkit.evaluation.comparison import compare
+from ktkit.evaluation.entries import Entries, ModelSpecs
 from ktkit.evaluation.groups import groups_of, score_groups
-from ktkit.evaluation.held_out import (
-    CrossValidationOptions,
-    HeldOut,
-    ModelSpecs,
-    SavedState,
-    label_models,
-    predict_held_out,
-)
+from ktkit.evaluation.held_out import CrossValidationOptions, HeldOut, SavedState, predict_held_out
 from ktkit.evaluation.mastery import score_mastery
 from ktkit.evaluation.slices import score_slices
 from ktkit.models.registry import BASELINE_MODEL
-from ktkit.pipeline.trained_model import TrainedModel
 
 
 class Evaluation(NamedTuple):
@@ -68,21 +61,18 @@ def evaluate(
     Example:
         scores, comparison, slices = ktkit.evaluate(answers, ["ktnet", "dkt"], against="dkt", repeats=3)
     """
-    specs = label_models(models, predictions or {})
-    labels = list(dict.fromkeys([*specs, *(predictions or {}), BASELINE_MODEL]))
-    _require_label(against, labels)
+    entries, answers = Entries.of(models, predictions), check_answers(answers)
+    _require_label(against, list(dict.fromkeys([*entries.labels, BASELINE_MODEL])))
     if overlaps is not None and state is None:
         raise UsageError("--overlaps is about a saved state. Add --state FILE.")
-    groups = None if by is None else groups_of(check_answers(answers), by)
+    groups = None if by is None else groups_of(answers, by)
     saved = None if state is None else SavedState(state, overlaps)
-    held_out = predict_held_out(answers, specs, predictions, test_after, saved, **options)
+    held_out = predict_held_out(answers, entries, test_after, saved, **options)
     _require_label(against, list(held_out.probabilities))
     figures = {}
     # Mastery is scored within these answers, and so would not go on from the state.
     if with_mastery and state is None:
-        trained = {label: spec for label, spec in specs.items() if isinstance(spec, TrainedModel)}
-        mastery = score_mastery(check_answers(answers), held_out, trained, may_fit=len(trained) < len(specs))
-        figures["mastery"] = records(mastery)
+        figures["mastery"] = records(score_mastery(answers, held_out, entries.trained, may_fit=bool(entries.variants)))
     return tabulate(held_out, figures, against, groups)
 
 

@@ -17,6 +17,7 @@ from ktkit.ingest.rows import ParsedRows
 from ktkit.ingest.skill_sets import SkillSets
 from ktkit.ingest.tables.bundles import Bundle
 from ktkit.ingest.tables.reader import TableReader
+from ktkit.wording import count
 
 type Part = tuple[RawLog, ParsedRows | None]
 """What is known of a log, and its answers if it has any."""
@@ -45,7 +46,7 @@ def read_logs(discovered: Discovered, options: LogOptions, skill_sets: SkillSets
             advance(1)
     if not (logs := [log for log, rows in parts if rows is not None]):
         log = parts[-1][0]
-        reasons = "".join(f" {count:,} rows were dropped: {reason}." for reason, count in log.dropped.items())
+        reasons = "".join(f" Dropped {count(rows, 'row')}: {reason}." for reason, rows in log.dropped.items())
         raise InputError(f"{log.name} has a header but no answers.{reasons}")
     _check_same_roles(logs, options)
     empty = [log for log, rows in parts if rows is None]

@@ -55,7 +55,7 @@ class DktBnNetwork(DktNetwork):
 
 
 class DktBn(NeuralModel[DktBnSettings, DktBnNetwork]):
-    paper = "Tato and Nkambou (2022), DKT with attention on an expert's Bayesian network"
+    paper = "Tato and Nkambou (2022), Infusing Expert Knowledge Into a Deep Neural Network Using Attention Mechanism"
     reads = ("items", "skills")
     settings_type = DktBnSettings
     search_space = SKILL_SPACE

@@ -34,7 +34,7 @@ class Sequences(NamedTuple):
     skills: Tensor
     """Shape (sequences, steps, most skills in an answer). 0 is an unknown skill, or none."""
     correct: Tensor
-    """0 or 1."""
+    """0 or 1, as integers."""
     duration: Tensor
     """This and the rest are as in `Batch`, and NaN where unknown."""
     hints: Tensor

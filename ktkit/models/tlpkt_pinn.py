@@ -116,7 +116,7 @@ class TlpktPinnNetwork(LpktNetwork):
 
 
 class TlpktPinn(FoldedModel[TlpktPinnSettings, TlpktPinnNetwork]):
-    paper = "The TLPKT-PINN paper: LPKT with a causal read-out, a physics loss and an ability loss"
+    paper = "Lu et al. (2025), Deep Knowledge Tracing Integrating Temporal Causal Inference and PINN"
     reads = ("items", "skills", "timestamps", "durations")
     settings_type = TlpktPinnSettings
     search_space = Lpkt.search_space | {

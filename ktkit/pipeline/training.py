@@ -38,6 +38,7 @@ from ktkit.runtime.class_digest import class_digest
 from ktkit.runtime.run import Run
 from ktkit.runtime.seeding import seeded_globals
 from ktkit.runtime.workers import code_hash, open_workers
+from ktkit.wording import count
 
 log = logging.getLogger(__name__)
 
@@ -190,8 +191,8 @@ def _refuse_leaks(given: dict[str, pd.DataFrame], answers: pd.DataFrame, test_fo
         leaked = answers["student"][fitted_rows(origin.fitted_on, answers) & (answers["fold"] == test_fold)]
         if len(leaked):
             raise InputError(
-                f"--{name} was fitted on {leaked.nunique():,} students of test fold {test_fold}, which would leak. "
-                f"Make it with `ktkit {SCHEMAS[name].command} --test-fold {test_fold}`, or leave it out."
+                f"--{name} was fitted on {count(leaked.nunique(), 'student')} of test fold {test_fold}, which would "
+                f"leak. Make it with `ktkit {SCHEMAS[name].command} --test-fold {test_fold}`, or leave it out."
             )
 
 

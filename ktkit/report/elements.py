@@ -53,7 +53,3 @@ class Section:
     tables: list[Table] = field(default_factory=list)
     roster: dict[str, Any] | None = None
     """The students that the page's script lists and searches."""
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from ktkit.artifacts.provenance import UNKNOWN_ORIGIN
 from ktkit.report.context import ReportContext
-from ktkit.report.elements import count
 from ktkit.report.inputs import Artifact
+from ktkit.wording import count
 
 HASH_DIGITS = 12
 NEEDS = {

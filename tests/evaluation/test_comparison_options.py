@@ -7,6 +7,7 @@ import pytest
 import ktkit
 from ktkit.evaluation.comparison import _simultaneous
 from ktkit.evaluation.held_out import predict_held_out
+from ktkit.evaluation.rendering import as_text
 from ktkit.evaluation.resampling import seed_shifts, with_interval
 from ktkit.pipeline.prediction import probabilities_for
 from tests.support.models import train_small
@@ -125,6 +126,45 @@ def test_the_next_export_is_scored_where_times_show_that_it_is_new(months):
     assert ktkit.provenance_of(evaluate(overlapping, model).scores).summary["answers"] == len(late)
     with pytest.raises(ktkit.InputError, match="was fitted on all"):
         evaluate(late.drop(columns="timestamp"), model)
+
+
+def test_a_later_export_is_new_to_the_report_and_the_audit_too(months, tmp_path):
+    _, early, late = months
+    model = ktkit.train(early, "irt")
+    assert ktkit.audit(late, model).set_index("check")["result"]["overlap"] == "passed"
+    ktkit.write_report([late, model], tmp_path / "report.html", figures=tmp_path)
+    assert "answers: held out" in (tmp_path / "calibration.svg").read_text("utf-8")
+
+
+def test_models_that_learn_from_the_later_export_are_marked_and_its_new_items_are_unseen(months):
+    whole, early, late = months
+    is_new = late["position"] % 2 == 1
+    model = ktkit.train(early, "irt")
+    _, comparison, slices = evaluate(late.assign(item=late["item"].mask(is_new, "new")), [model, "elo"])
+    assert comparison.set_index("model")["provenance"].to_dict() == {
+        "irt": "known",
+        "elo": "fitted on this period",
+        "item-mean": "fitted on this period",
+    }
+    unseen = is_new | ~late["item"].isin(early["item"]) & (late["position"] > 0)
+    assert set(slices.query("slice == 'unseen items'")["answers"]) == {unseen.sum()}
+    assert set(evaluate(whole, [model, "elo"], test_after="2025-01-31").comparison["provenance"]) == {"known"}
+
+
+class Peeking(ktkit.Model):
+    def fit(self, training, validation, inputs):
+        return {}
+
+    def predict(self, batch, state):
+        return 0.5 + 0.01 * batch.correct.clip(0), state
+
+
+def test_an_own_model_that_leaks_is_marked_in_the_table(answers, tmp_path, caplog):
+    models = {"named": Peeking, "trained": ktkit.train(answers, Peeking, test_fold=0), "honest": Lucky}
+    for _ in ("fitted", "kept"):
+        comparison = evaluate(answers, models, test_folds=[0], cache=tmp_path).comparison
+        assert set(as_text(comparison)["Model"]) == {"named (leaks)", "trained (leaks)", "honest", "item-mean"}
+    assert "named leaks" in caplog.text
 
 
 def test_an_input_that_was_fitted_later_holds_the_time_back(months):

@@ -6,10 +6,10 @@ import pandas as pd
 
 from ktkit.artifacts.provenance import provenance_of
 from ktkit.report.context import NETWORK_SAMPLE, ReportContext, is_network, within_budget
-from ktkit.report.elements import count
 from ktkit.report.inputs import Artifact
 from ktkit.serving.guidance import guide_grid
 from ktkit.serving.recommending.recommender import recommend
+from ktkit.wording import count
 
 # A neural network is run on a whole log of up to this many answers.
 MOST_FOR_NETWORK = 300_000

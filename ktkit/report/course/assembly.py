@@ -17,8 +17,8 @@ from ktkit.report.course.findings import gather_findings
 from ktkit.report.course.history import EARLIEST_DATE, first_day
 from ktkit.report.course.packing import MISSING, pack, pack_by_student
 from ktkit.report.course.tables import BY_STUDENT, page_tables
-from ktkit.report.elements import count
 from ktkit.report.inputs import Artifact
+from ktkit.wording import count
 
 # Of a large course, a page holds about this many answers one by one.
 HELD_ANSWERS = 500_000

@@ -11,8 +11,8 @@ from ktkit.diagnostics.questions import diagnose_questions
 from ktkit.diagnostics.skills import diagnose_skills
 from ktkit.diagnostics.stuck import find_stuck
 from ktkit.report.context import LARGE_COURSE, ReportContext
-from ktkit.report.elements import count
 from ktkit.report.inputs import DIAGNOSES, Artifact
+from ktkit.wording import count
 
 SAMPLED_ANSWERS = 400_000
 

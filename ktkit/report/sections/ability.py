@@ -7,8 +7,9 @@ import pandas as pd
 
 from ktkit.report.context import ReportContext
 from ktkit.report.drawing import BLUE, FULL_WIDTH, HALF_WIDTH, ORANGE, new_plot, series_style
-from ktkit.report.elements import Plot, Section, count
+from ktkit.report.elements import Plot, Section
 from ktkit.report.inputs import Artifact
+from ktkit.wording import count
 
 # More dots than this are drawn as one image.
 MOST_VECTOR_DOTS = 1500

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ktkit.artifacts.fitted_on import fitted_rows
 from ktkit.artifacts.provenance import UNKNOWN_ORIGIN
 from ktkit.artifacts.schemas.scores import METRIC_TITLES
 from ktkit.evaluation.metrics import BIN_EDGES, calibration_bins, measure
+from ktkit.evaluation.scored_rows import unfitted_rows
 from ktkit.evaluation.splits import scorable_rows
 from ktkit.report.context import ReportContext
 from ktkit.report.drawing import BLUE, HALF_WIDTH, MUTED, ORANGE, RULE, label, new_plot
-from ktkit.report.elements import Plot, Section, Table, count
+from ktkit.report.elements import Plot, Section, Table
 from ktkit.report.inputs import Artifact
+from ktkit.wording import count
 
 HELD_OUT, FITTED = "held out", "fitted, not held out"
 # A share of fewer answers than this is mostly noise.
@@ -57,7 +58,7 @@ def _rows_to_score(predictions: Artifact) -> tuple[pd.DataFrame, str, int]:
     scorable = scorable_rows(table) & table["probability"].notna().to_numpy()
     if origin is None or not origin.fitted_on:
         return table[scorable], UNKNOWN_ORIGIN, 0
-    new = scorable & ~fitted_rows(origin.fitted_on, table)
+    new = scorable & unfitted_rows(origin, table)
     if not new.any():
         return table[scorable], FITTED, 0
     return table[new], UNKNOWN_ORIGIN if origin.unknown else HELD_OUT, int((scorable & ~new).sum())

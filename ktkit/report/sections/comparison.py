@@ -14,8 +14,9 @@ from ktkit.evaluation.rendering import as_text, groups_as_text, settings_as_text
 from ktkit.ingest.typed_tables import typed
 from ktkit.report.context import ReportContext
 from ktkit.report.drawing import BLUE, GREEN, MUTED, ORANGE, label, new_rows
-from ktkit.report.elements import Plot, Section, Table, count
+from ktkit.report.elements import Plot, Section, Table
 from ktkit.report.inputs import Artifact
+from ktkit.wording import count
 
 MOST_DRAWN_ROWS = 60
 

@@ -18,9 +18,10 @@ from ktkit.mastery.verdicts import MASTERED, UNSURE
 from ktkit.report.context import ReportContext
 from ktkit.report.course.tables import evidence_of
 from ktkit.report.drawing import BLUE, FULL_WIDTH, INK, MUTED, ORANGE, PALE_BLUE, label
-from ktkit.report.elements import Plot, Section, Table, count
+from ktkit.report.elements import Plot, Section, Table
 from ktkit.report.graph_layout import Component, Edge, Point, readable_components
 from ktkit.report.inputs import Artifact
+from ktkit.wording import count
 
 # In inches.
 BOX_WIDTH, BOX_HEIGHT, COLUMN, ROW, LINE, MARGIN = 1.5, 0.38, 1.98, 0.5, 0.145, 0.1
@@ -65,7 +66,9 @@ def _section(graph: Artifact, shares: dict[str, float], linked: set[str]) -> Sec
             ]
         return section
     skills = {*edges["source"], *edges["target"]}
-    section.lead = " ".join([f"{count(len(edges), 'edge')} among {len(skills):,} skills.", *_grounds(graph, evidence)])
+    section.lead = " ".join(
+        [f"{count(len(edges), 'edge')} among {count(len(skills), 'skill')}.", *_grounds(graph, evidence)]
+    )
     by_order = set(map(tuple, graph.table.loc[evidence.index[evidence == ORDER], ["source", "target"]].to_numpy()))
     parts = readable_components(list(zip(edges["source"], edges["target"], strict=True)))
     if undrawn := len(edges) - sum(len(part.routes) for part in parts):

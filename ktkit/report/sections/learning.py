@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ktkit.artifacts.fitted_on import fitted_rows
 from ktkit.data.batches import Batch, State, afresh, scan
 from ktkit.data.histories import Histories
+from ktkit.evaluation.scored_rows import unfitted_rows
 from ktkit.mastery.estimator import MasteryEstimator
 from ktkit.models.base import Model
 from ktkit.models.rollout import WINDOW
 from ktkit.pipeline.prediction import histories_for
 from ktkit.report.context import ReportContext
 from ktkit.report.drawing import BLUE, GREEN, MUTED, ORANGE, PALE_BLUE, RULE, label, new_rows
-from ktkit.report.elements import Plot, Section, count
+from ktkit.report.elements import Plot, Section
+from ktkit.wording import count
 
 SHOWN_SKILLS, MOST_READINGS, TELLING_ANSWERS = 8, 300, 20
 # The share of a skill's row that mastery from 0 to 1 spans.
@@ -29,7 +30,7 @@ def learning_sections(context: ReportContext) -> Iterator[Section]:
     if context.path_model and not (context.student or context.wants_figures):
         return
     answers, trained, data = context.answers, context.load(model), context.of("data")[0]
-    fitted = fitted_rows(trained.provenance.fitted_on, answers)
+    fitted = ~unfitted_rows(trained.provenance, answers)
     student = context.student or _typical_student(answers, fitted)
     section = Section("Mastery over time", [data, model])
     own, student = answers[answers["student"] == student], context.alias(student)

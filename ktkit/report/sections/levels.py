@@ -12,11 +12,12 @@ from ktkit.errors import InputError
 from ktkit.ingest.cells import named_columns
 from ktkit.report.context import ReportContext
 from ktkit.report.drawing import BLUE, HALF_WIDTH, INK, ORANGE, label, new_plot
-from ktkit.report.elements import Plot, Section, Table, count
+from ktkit.report.elements import Plot, Section, Table
 from ktkit.report.inputs import Artifact
 from ktkit.verbatim.levels import NO_LEVEL, level_numbers
 from ktkit.verbatim.rubric import MAX_LEVELS
 from ktkit.verbatim.texts import text_keys, texts_of
+from ktkit.wording import count
 
 MOST_NUMBERED_LEVELS = 12
 HELD_OUT, MAYBE_LEARNED = "held out", "not known to be held out"
