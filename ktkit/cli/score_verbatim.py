@@ -144,11 +144,11 @@ def score_verbatim(
             found = measure_agreement(judged, design["levels"], labels, second_level, by=by, group=together)
             summary |= {"agreement": found}
         summary |= {"scorer": design["model"]} | {key: design.get(key, "") for key in DESCRIBED}
-        _describe(terminal, summary)
+        _describe(terminal, summary, scored["review_reason"])
         terminal.finish(summary)
 
 
-def _describe(terminal: Terminal, summary: dict[str, Any]) -> None:
+def _describe(terminal: Terminal, summary: dict[str, Any], reasons: pd.Series) -> None:
     terminal.say("Scored {texts:,} texts with {scorer}, in the language '{language}'.".format(**summary))
     terminal.say(f"Levels: {', '.join(summary['levels'])}.")
     entailment = f" Entailment: {summary['entailment']}." if summary["entailment"] else ""
@@ -160,6 +160,8 @@ def _describe(terminal: Terminal, summary: dict[str, Any]) -> None:
         "learned_from": "texts that the scorer learned from, which no agreement counts",
     }
     terminal.say_counts(summary, counts)
+    if len(often := reasons[reasons != ""].str.split("; ").explode().value_counts()):
+        terminal.say(f"Reasons for review: {', '.join(f'{reason} ({count:,})' for reason, count in often.items())}.")
     if summary.get("agreement"):
         _describe_agreement(terminal, summary["agreement"])
 
@@ -167,10 +169,16 @@ def _describe(terminal: Terminal, summary: dict[str, Any]) -> None:
 def _describe_agreement(terminal: Terminal, found: dict[str, Any]) -> None:
     import pandas as pd
 
+    from ktkit.verbatim.agreement import FEWEST_TO_RESAMPLE
+
     def cell(value: float | None) -> str:
         return "undefined" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
 
     model, second, rows = found["model"], found.get("second_rater"), []
+    if model["texts"] < FEWEST_TO_RESAMPLE:
+        same = round(model["accuracy"] * model["texts"])
+        terminal.say(f"The scorer gave the person's mark to {same} of {model['texts']} texts: too few to judge it by.")
+        return
     for name in (name for name in model if name not in ("by_level", "confusion")):
         interval = " to ".join(map(cell, found["intervals"].get(name) or ()))
         rows.append({"against the labels": name, "model": cell(model[name]), "95% interval": interval})

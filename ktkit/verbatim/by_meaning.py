@@ -1,7 +1,7 @@
 """The default scorer with few labels or none: it looks for each idea of the rubric, or of the reference answer."""
 
 from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -34,13 +34,13 @@ KEY_IDEA_WEIGHTS = {
 }
 EXPERT_WEIGHT = 0.54
 REFERENCE_WEIGHTS = {
-    "constant": -1.66,
-    "cover": 4.26,
-    "closeness": 0.43,
-    "entailment_odds": 0.11,
-    "contradiction": -1.15,
-    "backward_entailment_odds": 0.1,
-    "backward_contradiction": -1.0,
+    "constant": -1.72,
+    "cover": 2.84,
+    "own_cover": 2.67,
+    "entailment_odds": 0.13,
+    "contradiction": -1.23,
+    "backward_entailment_odds": 0.06,
+    "backward_contradiction": -1.1,
 }
 # How fast the chance falls that a rater strays from the count of ideas, as a share of the scale.
 RATER_SPREAD = 0.12
@@ -48,9 +48,11 @@ RATER_SPREAD = 0.12
 CONCENTRATION = 4
 # The chance of an idea at which it is shown as found, or as perhaps found, and the most that a mere mention gets.
 FOUND, PERHAPS, MENTIONED = 0.6, 0.35, 0.02
+# An idea whose chance of being entailed is under this was found for its words.
+NOT_ENTAILED = 0.1
 SURE_CONTRADICTION, ALIKE, FAIRLY_ALIKE, OFF_TOPIC = 0.9, 0.78, 0.65, 0.2
 # How far labels may move a level through an answer's measures, its vector, and its words.
-KEY_IDEA_SCALES, REFERENCE_SCALES = (0.4, 3.5, 3.5), (1.0, 4.0, 2.0)
+KEY_IDEA_SCALES, REFERENCE_SCALES = (0.4, 2.5, 2.5), (1.0, 4.0, 2.0)
 
 
 class Description(NamedTuple):
@@ -74,12 +76,15 @@ class ByMeaning(System[Settings]):
     def judge(self, answers: Answers) -> Judgement:
         features, evidence, topic = describe(answers, self.task)
         probabilities = self.refinement.probabilities(features)
+        either_way = np.exp(evidence.filter(like="entailment").max(axis=1))
+        by_words = (evidence["held"] >= FOUND) & (either_way < NOT_ENTAILED)
         doubts = {
             "contradicts an idea": evidence.groupby("answer")["may_be_denied"].any().to_numpy(),
             "off the subject": topic < OFF_TOPIC,
+            "matched by words alone": by_words.groupby(evidence["answer"]).any().to_numpy(),
         }
-        median = (probabilities.cumsum(axis=1) < 0.5).sum(axis=1)
-        return Judgement(probabilities, median, _notes(evidence, self.task), doubts)
+        chosen = self.refinement.choose(features, probabilities)
+        return Judgement(probabilities, chosen, _notes(evidence, self.task), doubts)
 
     def state_dict(self) -> Arrays:
         return self.refinement.state_dict()
@@ -114,6 +119,7 @@ def describe(answers: Answers, task: ScoringTask) -> Description:
     if states is None:
         held = evidence["held"].to_numpy().reshape(len(answers), -1)
         prior, measures = _by_key_ideas(held, answers, task), [held - 0.5, length - 3.5]
+        vectors = _without_topic(vectors, task)
     else:
         prior = _by_share(by_answer["held"].mean().to_numpy(), len(task.levels))
         expected = np.log([len(text.split()) + 1 for text in answers.reference])
@@ -137,7 +143,7 @@ def idea_signs(evidence: pd.DataFrame) -> pd.DataFrame:
     chances = np.exp(evidence.filter(regex="entailment|contradiction"))
     odds = logit(chances.filter(like="entailment").clip(0.001, 0.999)).add_suffix("_odds")
     return (
-        evidence.filter(["closeness", "cover", "restates"])
+        evidence.filter(["closeness", "cover", "own_cover", "restates"])
         .assign(constant=1.0, is_taken=is_taken * 1.0)
         .join([chances, odds])
     )
@@ -183,6 +189,14 @@ def _answer_vectors(answers: Answers, task: ScoringTask) -> np.ndarray:
     return normalize(pd.DataFrame(vectors).groupby(sentences.index).sum().to_numpy())
 
 
+def _without_topic(vectors: np.ndarray, task: ScoringTask) -> np.ndarray:
+    """All answers to a question point towards its topic. Left in, that lets a few labels shift every answer's level."""
+    assert task.rubric and task.encoder
+    said = [*chain(*task.rubric.wordings), *filter(None, [task.rubric.prompt])]
+    topic = normalize(task.encoder.text_vectors(said, task.run.jobs).mean(axis=0, keepdims=True))
+    return vectors - vectors @ topic.T @ topic
+
+
 def _words(answers: Answers, task: ScoringTask) -> csr_array:
     """Stems and pairs of them. What one is worth is learned for each question apart."""
 
@@ -200,7 +214,7 @@ def _notes(evidence: pd.DataFrame, task: ScoringTask) -> dict[str, list[str]]:
     ideas = task.rubric.wordings if task.rubric else []
     for row in evidence.itertuples():
         if row.held >= PERHAPS:
-            doubt = "" if row.held >= FOUND else " (perhaps)"
+            doubt = "" if row.held >= FOUND and np.exp(row.entailment) >= NOT_ENTAILED else " (perhaps)"
             found[row.answer].append(f"{row.wording.rstrip('.')}{doubt}: “{row.sentence}”")
         else:
             missing[row.answer].append(ideas[row.idea][0] if ideas else row.wording)

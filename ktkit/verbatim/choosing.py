@@ -8,33 +8,18 @@ from scipy.special import softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from ktkit.errors import InputError, UsageError
-from ktkit.runtime.run import Run
 from ktkit.verbatim.base import ScoringTask, one_blas_thread
-from ktkit.verbatim.design import Design
-from ktkit.verbatim.refinement import level_places
+from ktkit.verbatim.design import Design, split_options
+from ktkit.verbatim.refinement import Features, level_places
 from ktkit.verbatim.registry import BY_MEANING
 from ktkit.verbatim.rubric import Rubric
-from ktkit.verbatim.texts import Answers, Columns, has_column
+from ktkit.verbatim.texts import Answers, has_column
 
 # Reading is slow, and more candidates than these choose no better.
 CANDIDATES_FOR_EACH, FEWEST_CANDIDATES, MOST_CHOSEN = 5, 200, 1000
 
 
-def choose_texts(
-    table: pd.DataFrame,
-    count: int,
-    *,
-    rubric: Rubric | None = None,
-    text: str = "text",
-    level: str = "level",
-    question: str | None = None,
-    prompt: str | None = None,
-    reference: str | None = None,
-    seed: int = 0,
-    device: str = "auto",
-    jobs: int = 1,
-    **options: Any,
-) -> pd.DataFrame:
+def choose_texts(table: pd.DataFrame, count: int, *, rubric: Rubric | None = None, **options: Any) -> pd.DataFrame:
     """A sheet to fill in: the rows whose marks would say most about the others, with a blank column `level`.
 
     Rows that have a mark already stay on the sheet, after those, so that it holds all there is to learn from.
@@ -42,17 +27,15 @@ def choose_texts(
     Args:
         table: A row for each text.
         count: How many to choose. Empty texts and copies are never chosen.
-        options: `levels`, `language` and the others of `train_scorer`, which explains the columns too.
+        options: `levels`, the columns, `seed`, `jobs` and the others of `train_scorer`.
 
     Example:
         >>> ktkit.write_table(ktkit.choose_texts(answers, 30, rubric=rubric), "to-mark.csv")
     """
     if not 1 <= count <= MOST_CHOSEN:
         raise UsageError(f"--choose takes a number from 1 to {MOST_CHOSEN:,}.")
-    columns, run = (
-        Columns(text, level, question, prompt, reference),
-        Run.resolve({"seed": seed, "device": device, "jobs": jobs}),
-    )
+    columns, run, options = split_options(options)
+    level = columns.level or "level"
     answers, table = Answers.read(table, columns), table if has_column(table, level) else table.assign(**{level: ""})
     is_marked = (columns.labels(table).text() != "").to_numpy() & (answers.texts != "")
     keys = pd.Series(answers.keys)
@@ -75,11 +58,15 @@ def choose_texts(
 
 
 def _by_meaning(answers: Answers, task: ScoringTask) -> np.ndarray:
-    """Weighting each text by its own doubt would choose only middling ones, whose labels mislead about the rest."""
     from ktkit.verbatim.by_meaning import describe  # brings in torch
 
-    prior, measures, details = describe(answers, task).features
-    chances, places = softmax(prior, axis=1), level_places(len(task.levels))
+    return covariance_of(describe(answers, task).features)
+
+
+def covariance_of(features: Features) -> np.ndarray:
+    """Weighting each text by its own doubt would choose only middling ones, whose labels mislead about the rest."""
+    prior, measures, details = features
+    chances, places = softmax(prior, axis=1), level_places(prior.shape[1])
     precision = (chances @ places**2 - (chances @ places) ** 2).mean()
     return precision * (measures @ measures.T + (details @ details.T).toarray())
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
 from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import Any, Self
@@ -104,6 +105,13 @@ class Design(Settings):
     def system(self, task: ScoringTask) -> System:
         kind = resolve_name(SYSTEMS[self.model].system)
         return kind(task, kind.settings_type.model_validate(self.settings))
+
+
+def split_options(options: Mapping[str, Any]) -> tuple[Columns, Run, dict[str, Any]]:
+    """The keywords of `train_scorer`, as the columns, how to run, and those of `Design.choose`."""
+    rest = dict(options)
+    columns = Columns(**{field.name: rest.pop(field.name) for field in fields(Columns) if field.name in rest})
+    return columns, Run.resolve({name: rest.pop(name) for name in Run.model_fields if name in rest}), rest
 
 
 def _default_model(

@@ -4,6 +4,7 @@ Entailment is slow, so the encoder picks the sentence, and one that is nothing l
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -49,7 +50,21 @@ def reference_evidence(answers: Answers, task: ScoringTask) -> tuple[pd.DataFram
     # A true answer that says less than the reference does not entail it, but is entailed by it.
     backward = _read(answers.reference[found["answer"]], found["sentence"], task).verdicts
     names = [*VERDICTS, *(f"backward_{name}" for name in VERDICTS)]
+    found["own_cover"] = _own_cover(found, prompts_of(answers, task), task)
     return found.assign(**dict(zip(names, np.hstack([verdicts, backward]).T, strict=True))), states
+
+
+def _own_cover(found: pd.DataFrame, prompts: list[str], task: ScoringTask) -> list[float]:
+    """Like `cover`, but of the idea's content words that the prompt does not give away."""
+    words = WordVectors(task.language, task.encoder)
+
+    @cache
+    def own_vectors(wording: str, prompt: str) -> np.ndarray:
+        given, every = set(task.language.content_stems(prompt)), list(words.counts(wording))
+        return words.vectors([word for word in every if given.isdisjoint(task.language.stems(word))] or every)
+
+    rows = zip(words.bags(found["sentence"]), found["wording"], found["answer"], strict=True)
+    return [(said @ own_vectors(idea, prompts[answer]).T).max(axis=0).mean() for (said, _), idea, answer in rows]
 
 
 def _read(premises: Sequence[str] | np.ndarray, hypotheses: Sequence[str], task: ScoringTask) -> Reading:

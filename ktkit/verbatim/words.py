@@ -9,7 +9,18 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from ktkit.errors import UsageError, import_extra
 
-USUAL_LANGUAGES = ("en", "fr", "de", "es", "it", "nl", "pt", "ru")
+# As `split_words` gives them: "t" is the end of "isn't".
+NEGATIONS = {
+    "en": "no not never neither nor without cannot t cant dont doesnt didnt isnt arent wasnt werent wont",
+    "fr": "ne n pas jamais aucun aucune ni sans",
+    "de": "nicht nie niemals kein keine keinen keinem keiner ohne",
+    "es": "no nunca ningún ninguna ni sin",
+    "it": "non mai nessun nessuna senza",
+    "nl": "niet nooit geen zonder",
+    "pt": "não nunca nenhum nenhuma nem sem",
+    "ru": "не нет ни никогда без",
+}
+USUAL_LANGUAGES = tuple(NEGATIONS)
 
 
 def _library(name: str) -> Any:
@@ -32,6 +43,7 @@ class Language:
             self._stemmer, self._stop_words = stemming.Stemmer(code), _stop_words(code)
         except KeyError, stop_words.StopWordError:
             raise UsageError(f"There is no language '{code}'. Give --language a code such as en, fr or de.") from None
+        self.negations = frozenset(NEGATIONS.get("en" if code == "english" else code, "").split())
 
     def stems(self, text: str) -> list[str]:
         return self._stemmer.stemWords(split_words(text))

@@ -7,12 +7,17 @@ import numpy as np
 import pandas as pd
 
 import ktkit
+from ktkit.verbatim.agreement import agreement
+from ktkit.verbatim.by_meaning import describe
+from ktkit.verbatim.choosing import covariance_of, most_telling
+from ktkit.verbatim.refinement import Features, Refinement
 from ktkit.verbatim.texts import Columns, Labelled
 from recipes.benchmarks.datasets import data_folder
 
-PARTS = ["rubric", "no-rubric", "french", "scientsbank", "mohler"]
+PARTS = ["rubric", "luck", "no-rubric", "french", "scientsbank", "mohler"]
 THREE_WAY = ["contradictory", "incorrect", "correct"]
 CHOSEN, RUNS, CLASS, TRAINING = 30, 5, 150, 300
+DRAWS, DRAWN_FROM = range(100, 200), {"2": 500, "6": 900}
 
 
 def asap(name: str) -> pd.DataFrame:
@@ -63,6 +68,29 @@ def with_a_rubric(prompt: str, jobs: int) -> None:
     print(f"prompt {prompt}, mean QWK of chosen and of random labels: {np.mean(kappas, axis=0).round(3)}")
 
 
+def luck_of_the_labels(prompt: str, jobs: int) -> None:
+    """On training texts alone: what `CHOSEN` labels from a class add to the QWK of the other texts, in many draws."""
+    scorer = ktkit.train_scorer(rubric=rubric_of(prompt), jobs=jobs)
+    levels, table = scorer.design.levels, asap(f"{prompt}-train").sample(DRAWN_FROM[prompt], random_state=0)
+    texts = Labelled.of(table, levels, Columns())
+    features, gains = describe(texts, scorer.system.task).features, []
+
+    def of(rows: np.ndarray) -> Features:
+        return Features(*(part[rows] for part in features))
+
+    def qwk(refinement: Refinement, rows: np.ndarray) -> float:
+        chosen = refinement.choose(of(rows), refinement.probabilities(of(rows)))
+        return agreement(texts.level[rows], chosen, levels)["qwk"]
+
+    for draw in DRAWS:
+        pool, others = np.split(np.random.default_rng(draw).permutation(len(texts)), [CLASS])
+        marked, refined = pool[most_telling(covariance_of(of(pool)), 0, CHOSEN)], Refinement(len(levels))
+        refined.fit(of(marked), texts.level[marked])
+        gains.append(qwk(refined, others) - qwk(Refinement(len(levels)), others))
+    losses = sum(gain < 0 for gain in gains)
+    print(f"prompt {prompt}, gain: mean {np.mean(gains):.3f}, least {min(gains):.3f}, a loss in {losses} draws")
+
+
 def with_no_rubric(prompt: str, jobs: int) -> None:
     training, test = asap(f"{prompt}-train"), asap(f"{prompt}-test")
     for count in (50, 200):
@@ -72,7 +100,10 @@ def with_no_rubric(prompt: str, jobs: int) -> None:
 
 def french(jobs: int) -> None:
     table, rubric = asap("2-french"), rubric_of("2-french")
-    show("French, rubric alone", ktkit.train_scorer(rubric=rubric, jobs=jobs).score(table))
+    scorer = ktkit.train_scorer(rubric=rubric, jobs=jobs)
+    show("French, rubric alone", scorer.score(table))
+    chosen = ktkit.choose_texts(table[["text"]], CHOSEN, rubric=rubric, jobs=jobs).index
+    show(f"French, {CHOSEN} chosen", taught(scorer, table.loc[chosen]).score(table.drop(chosen)))
     show("French, three folds", ktkit.cross_validate_texts(table, rubric=rubric, folds=3, jobs=jobs))
     show("French, three folds, n-grams alone", ktkit.cross_validate_texts(table, encoder="", folds=3))
 
@@ -108,6 +139,8 @@ if __name__ == "__main__":
     parts = options.parts or PARTS
     for prompt in "26" if "rubric" in parts else "":
         with_a_rubric(prompt, options.jobs)
+    for prompt in "26" if "luck" in parts else "":
+        luck_of_the_labels(prompt, options.jobs)
     for prompt in "26" if "no-rubric" in parts else "":
         with_no_rubric(prompt, options.jobs)
     if "french" in parts:

@@ -94,6 +94,30 @@ def test_refinement_learns_a_level_that_is_out_of_order():
     assert refinement.probabilities(features)[np.arange(300), level].min() > 0.9
 
 
+def test_labels_on_weak_answers_leave_a_good_one_alone(scorer):
+    weak = [f"The cell membrane {verb} substances." for verb in ("has", "likes", "is near", "touches", "sees", "meets")]
+    good = table(f"{WATER} {ENERGY}")
+    before, after = (own.score(good).iloc[0] for own in (scorer, taught(scorer, table(*weak, level=0))))
+    assert after["predicted_level"] == before["predicted_level"] == "2"
+    assert after["probability_2"] == pytest.approx(before["probability_2"], abs=0.05)
+
+
+@pytest.mark.parametrize(("labels", "expected"), [(0, [0, 1]), (1, [1, 0]), (400, [1, 1])])
+def test_a_close_call_goes_to_the_rubric_with_few_labels_and_outward_with_many(labels, expected):
+    features = Features(np.log([[0.2, 0.8], [0.8, 0.2]]), np.ones((2, 1)), csr_array((2, 1)))
+    refinement = Refinement(2)
+    refinement.counts = np.array([labels, 0])
+    assert refinement.choose(features, np.array([[0.53, 0.47], [0.47, 0.53]])).tolist() == expected
+
+
+def test_words_that_the_prompt_gives_away_count_for_less(scorer):
+    design, task = scorer.design.model_copy(update={"rubric": None}), replace(scorer.system.task, rubric=None)
+    answers = table("Copper wires are used.", reference="Copper wires conduct electricity.")
+    by_reference = ktkit.Scorer.fit(design, task, None)
+    asked = by_reference.score(answers.assign(prompt="Why are copper wires used?"))
+    assert asked["probability_0"][0] > by_reference.score(answers)["probability_0"][0] + 0.05
+
+
 def test_a_quiz_goes_from_texts_to_mastery(run):
     run("score-verbatim", QUIZ, "--entailment", SMALL, "--jobs", 1)
     scored = pd.read_parquet("levels.parquet").set_index(["student", "question"])
