@@ -5,7 +5,7 @@ import json
 import os
 import subprocess
 import sys
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -32,13 +32,15 @@ class Case(NamedTuple):
     sizes: dict
     peers: tuple[str, ...]
     batches: int = 4
+    whole_epoch: bool = False
+    """Also time ktkit over an epoch. A peer's would take up to half an hour, so its batches stand for it."""
 
 
 CASES = {
-    "lpkt": Case("lpkt", "assist2017", LPKT | {"window": 500}, LPKT_PEERS),
-    "lpkt-265": Case("lpkt", "265 skills", LPKT | {"window": 100}, LPKT_PEERS),
+    "lpkt": Case("lpkt", "assist2017", LPKT | {"window": 500}, LPKT_PEERS, whole_epoch=True),
+    "lpkt-265": Case("lpkt", "265 skills", LPKT | {"window": 100}, LPKT_PEERS, whole_epoch=True),
     "tlpkt-pinn": Case("tlpkt-pinn", "assist2017", LPKT | {"window": 100}, ("lpkt",), 30),
-    "dkvmn": Case("dkvmn", "assist2017", WIDE | {"state_size": 200, "slots": 50}, ("pyKT DKVMN",)),
+    "dkvmn": Case("dkvmn", "assist2017", WIDE | {"state_size": 200, "slots": 50}, ("pyKT DKVMN",), whole_epoch=True),
     "akt": Case("akt", "assist2017", WIDE | {"heads": 8, "head_size": 32}, ("pyKT AKT",)),
     "dkt": Case("dkt", "assist2017", WIDE | {"state_size": 200, "item_size": 200}, ("pyKT DKT",), 12),
     "sakt": Case("sakt", "assist2017", WIDE | {"heads": 8, "head_size": 32}, ("pyKT SAKT",), 2),
@@ -78,7 +80,7 @@ class Bench:
         for part, answers in parts.items():
             histories = Histories.of(answers, vocabulary)
             arrays["q_matrix"][histories.item, histories.skill_sets[histories.skill_set, 0]] = 1
-            for number, windows in enumerate(sample_batches(histories, sizes, count)):
+            for number, windows in enumerate(sample_batches(histories, sizes, count, self.options.longest)):
                 batch = windows.batch()
                 codes = {"item": batch.item, "skill": batch.skills[..., 0], "correct": batch.correct}
                 codes |= {"duration": time_bucket(batch.duration), "gap": time_bucket(batch.gap)}
@@ -90,12 +92,17 @@ class Bench:
     def network(self, case: Case) -> dict[str, dict]:
         answers, shared = load(case.data), {"sizes": case.sizes, "device": self.device}
         table, batches = self.for_ktkit(answers), self.for_peers({"training": answers}, case.sizes, case.batches)
-        return {
-            name: self.contend("ours", name, file=table, batches=case.batches, **shared)
+        figures = {
+            name: self.contend("ours", name, file=table, batches=case.batches, longest=self.options.longest, **shared)
             if name in CASES
             else self.contend("peers", name, file=batches, **shared)
             for name in (case.model, *case.peers)
         }
+        if case.whole_epoch:
+            figures[case.model] |= self.contend("ours", "epoch", file=table, model=case.model, **shared)
+        if self.options.longest:
+            figures[case.model]["longest"] = self.options.longest
+        return figures
 
     def bkt(self) -> dict[str, dict]:
         """On the answers that have exactly one skill, for which the two models are the same."""
@@ -107,8 +114,12 @@ class Bench:
             "correct": answers["correct"],
         }
         pd.DataFrame(columns).to_csv(log := self.folder / "log.csv", index_label="order_id")
-        ours = self.contend("ours", "bkt", file=self.for_ktkit(answers))
-        return {"bkt": ours, "pyBKT": self.contend("peer_bkt", "pyBKT", file=log)}
+        table = self.for_ktkit(answers)
+        return {
+            "bkt": self.contend("ours", "bkt", file=table, with_mastery=False),
+            "pyBKT": self.contend("peer_bkt", "pyBKT", file=log),
+            "bkt and mastery": self.contend("ours", "bkt", file=table, with_mastery=True),
+        }
 
     def race(self) -> dict[str, dict]:
         """The peer's epoch is picked on the test fold, which favours it."""
@@ -121,11 +132,14 @@ class Bench:
 
     def measure(self, case: str) -> pd.DataFrame:
         """A row for each contender. A peer's row says how many times faster or smaller ktkit's model is."""
-        figures = self.network(CASES[case]) if case in CASES else getattr(self, case)()
-        table = pd.DataFrame.from_dict(figures, orient="index")
+        one_round = partial(self.network, CASES[case]) if case in CASES else getattr(self, case)
+        rounds = [pd.DataFrame.from_dict(one_round(), orient="index") for _ in range(self.options.rounds)]
+        table = pd.concat(rounds).groupby(level=0, sort=False).median()
         for column in table.columns.intersection(["train", "predict", "memory", "seconds"]):
             ratio = table[column].iloc[1:] / table[column].iloc[0]
             table[f"{column}_ratio"] = 1 / ratio if column in ("train", "predict") else ratio
+        if "epoch" in table:
+            table["epoch_ratio"] = table["epoch"].iloc[0] / table["train"].iloc[1:]
         return pd.concat({case: table}, names=["case", "contender"])
 
 
@@ -135,15 +149,19 @@ def main() -> None:
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--peers", default=sys.executable, help="A Python that has EduKTM and pyKT.")
     parser.add_argument("--peer-bkt", default=sys.executable, help="A Python that has pyBKT.")
-    parser.add_argument("--output", type=Path, help="A CSV file for the figures.")
-    options, tables = parser.parse_args(), []
-    print("train and predict are answers a second, and memory is the peak in GB while training.")
+    parser.add_argument("--rounds", type=int, default=1, help="Take turns this many times, and give medians.")
+    parser.add_argument("--longest", type=int, help="Sample only batches of at most this many steps, to save memory.")
+    parser.add_argument("--output", type=Path, help="A CSV file for the figures. Its other cases are kept.")
+    options, tables = parser.parse_args(), {}
+    if options.output and options.output.exists():
+        tables = dict(list(pd.read_csv(options.output, index_col=[0, 1]).groupby("case", sort=False)))
+    print("train, epoch and predict are answers a second, and memory is the peak in GB while training.")
     with TemporaryDirectory() as folder:
         for case in options.cases:
-            tables.append(Bench(Path(folder), options).measure(case))
-            print(tables[-1].to_string(na_rep="", float_format="{:,.6g}".format), end="\n\n", flush=True)
+            tables[case] = Bench(Path(folder), options).measure(case)
+            print(tables[case].to_string(na_rep="", float_format="{:,.6g}".format), end="\n\n", flush=True)
             if options.output:
-                pd.concat(tables).to_csv(options.output, float_format="%.6g")
+                pd.concat(tables.values()).to_csv(options.output, float_format="%.6g")
 
 
 if __name__ == "__main__":
