@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from ktkit.artifacts.hashing import hash_column, scramble
+from ktkit.artifacts.hashing import hash_column, hash_texts, scramble
 from ktkit.artifacts.schemas.base import Provenance
 from ktkit.artifacts.times import epoch_seconds
 
@@ -20,10 +20,11 @@ TELLING_SURPRISE = 60
 def _running_records(answers: pd.DataFrame) -> pd.DataFrame:
     """For each answer with an outcome, the record of its student's history up to and including it."""
     rows = np.flatnonzero(answers["correct"].notna())
-    student = hash_column(answers["student"])[rows]
-    order = np.lexsort((answers["position"].to_numpy()[rows], student))
-    rows, student = rows[order], student[order]
-    first = np.searchsorted(student, student)
+    codes, names = pd.factorize(answers["student"])
+    # A stable sort takes one pass over rows that are in order already, as most tables' are.
+    rows = rows[np.argsort(((codes << 32) + answers["position"].to_numpy())[rows], kind="stable")]
+    lengths = np.bincount(codes[rows])
+    student, first = hash_texts(names.tolist())[codes[rows]], np.repeat(lengths.cumsum() - lengths, lengths)
     count = (np.arange(len(rows)) - first + 1).astype(np.uint64)
     outcome = answers["correct"].to_numpy(np.uint64, na_value=0)[rows]
     terms = scramble(hash_column(answers["item"])[rows] + scramble(2 * count + outcome))

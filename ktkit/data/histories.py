@@ -72,7 +72,7 @@ class Histories:
         With a `horizon` of K, an answer updates only after the next K - 1 have been predicted.
         """
         student, students = pd.factorize(answers["student"], sort=True)
-        row = np.lexsort((answers["position"].to_numpy(), student))
+        row = np.argsort((student << 32) + answers["position"].to_numpy(), kind="stable")
         student = student[row]
         outcome = answers["correct"].to_numpy(np.int8, na_value=BLANK)[row]
         step, predict_mask, update_mask = np.arange(len(row)), np.ones(len(row), dtype=bool), outcome != BLANK
