@@ -7,6 +7,9 @@ from typer.testing import CliRunner
 import ktkit
 from ktkit.cli import app
 
+# Tests already run side by side. Those about several cores ask for them.
+os.environ.setdefault("LOKY_MAX_CPU_COUNT", "1")
+
 
 @pytest.fixture(scope="session")
 def real_data():

@@ -37,7 +37,7 @@ def estimate_ability(
     levels: int = 5,
     trajectories: int | None = None,
     seed: int = 0,
-    jobs: int = 1,
+    jobs: int | None = None,
 ) -> Estimates:
     """Ability and difficulty for the students and items outside `test_fold`, with that many `trajectories`."""
     settings = AbilitySettings.resolve({"levels": levels, "trajectories": trajectories})

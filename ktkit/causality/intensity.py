@@ -38,7 +38,7 @@ def fit_intensity(answers: pd.DataFrame, chains: Chains, settings: IntensitySett
     def fixed_windows(histories: Histories) -> list[Windows]:
         return shuffled_windows(histories, settings.window, settings.batch_size, np.random.default_rng(run.seed))
 
-    with seeded(run.seed, device), threads(run.jobs):
+    with seeded(run.seed, device), threads(1):
         process = PointProcess(chains.vocabulary.skill_codes, settings).to(device)
 
         def loss(windows: Windows) -> torch.Tensor:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import networkx as nx
@@ -35,6 +36,7 @@ from ktkit.stats.hmm import HmmFit, fit_hmm
 log = logging.getLogger(__name__)
 
 MAX_GRAPH_SKILLS = 3_000
+FEW_ANSWERS = 500_000
 # Half of what abilities take, since each target's own effects are fitted again for its tests.
 HMM_STAGES = (12, 12, 20)
 
@@ -93,7 +95,7 @@ def mine_causality(
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
     device: str = "auto",
-    jobs: int = 1,
+    jobs: int | None = None,
     cluster: str | None = None,
 ) -> pd.DataFrame:
     """One row for each ordered pair of skills that could be tested, with the edges of the map first.
@@ -109,7 +111,7 @@ def mine_causality(
         settings: Those of the point process.
         seed: For the point process, and for shuffling a given map.
         device: Where the point process is trained.
-        jobs: Processes that share the tests.
+        jobs: The cores that share the tests. By default, all.
         cluster: The address of a Dask scheduler, whose workers share them instead.
 
     Example:
@@ -134,6 +136,8 @@ def mine_causality(
     with open_workers(run.jobs, cluster) as workers, run.limit_threads():
         fit = fit_hmm(chains, HMM_STAGES)
         regressors = read_regressors(training, fit, method_settings, run)
+        # Starting processes takes longer than testing a small log.
+        workers = replace(workers, jobs=1) if len(training) < FEW_ANSWERS else workers
         tests = granger_tests(fit, regressors.tested, regressors.held_fixed, options.min_students, workers)
     order = order_of_practice(training, chains)
     mined = _tabulate(tests, order, regressors.matrices, options)

@@ -41,7 +41,7 @@ def diagnose(
     fdr: Annotated[
         float, typer.Option(metavar="X", help="The false-discovery rate of flags. Wrong keys get twice it.")
     ] = 0.05,
-    jobs: Jobs = 1,
+    jobs: Jobs = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:

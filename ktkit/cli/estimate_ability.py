@@ -18,7 +18,7 @@ def estimate_ability(
     levels: Annotated[int, typer.Option(metavar="N", help="How many levels of ability and of difficulty.")] = 5,
     test_fold: TestFold = None,
     seed: Seed = 0,
-    jobs: Jobs = 1,
+    jobs: Jobs = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:

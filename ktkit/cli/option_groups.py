@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ktkit.cli.options import Cluster, Config, Device, Epochs, ExpertFile, Seed, Set, jobs_or_cores, read_settings
+from ktkit.cli.options import Cluster, Config, Device, Epochs, ExpertFile, Jobs, Seed, Set, read_settings
 
 if TYPE_CHECKING:
     from ktkit.evaluation.held_out import CrossValidationOptions
@@ -58,7 +58,7 @@ class CrossValidationFlags:
     ] = None
     seed: Seed = 0
     device: Device = "auto"
-    jobs: Annotated[int | None, typer.Option(metavar="N", help="Folds side by side. Default: one a core, to 5.")] = None
+    jobs: Jobs = None
     cluster: Cluster = None
 
     @property
@@ -77,6 +77,6 @@ class CrossValidationFlags:
             "horizon": self.horizon,
             "seed": self.seed,
             "device": self.device,
-            "jobs": jobs_or_cores(self.jobs),
+            "jobs": self.jobs,
             "cluster": self.cluster,
         }

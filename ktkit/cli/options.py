@@ -8,9 +8,6 @@ import typer
 from ktkit.errors import InputError, UsageError
 from ktkit.serving.defaults import MASTERED_AT
 
-# Each worker holds a copy of the data.
-MOST_JOBS_BY_DEFAULT = 5
-
 Data = Annotated[str, typer.Argument(metavar="DATA", help="The table from preprocess, a plain log, or - for stdin.")]
 DataOrState = Annotated[
     str | None,
@@ -19,7 +16,7 @@ DataOrState = Annotated[
 TestFold = Annotated[int | None, typer.Option(metavar="K", help="Fit on every fold but this one.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="Seed for everything random.")]
 Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda|mps", help="Where neural networks run.")]
-Jobs = Annotated[int, typer.Option(metavar="N", help="CPU threads.")]
+Jobs = Annotated[int | None, typer.Option(metavar="N", help="The cores to use. Default: all.")]
 Set = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")]
 Config = Annotated[str | None, typer.Option(metavar="FILE.toml", help="Settings, which --set overrides.")]
 Code = Annotated[str | None, typer.Option(metavar="FILE.py:Class", help="The class of a saved model of your own.")]
@@ -55,7 +52,7 @@ def check_state_options(state: str | None, overlaps: bool | None) -> None:
         raise UsageError("--overlaps is about a saved state. Add --state FILE.")
 
 
-def jobs_or_cores(jobs: int | None, most: int = MOST_JOBS_BY_DEFAULT) -> int:
+def jobs_or_cores(jobs: int | None, most: int) -> int:
     from joblib import cpu_count
 
     return min(cpu_count(), most) if jobs is None else jobs

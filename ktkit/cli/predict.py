@@ -56,7 +56,7 @@ def predict(
     expert: AnswerExpert = None,
     code: Code = None,
     device: Device = "auto",
-    jobs: Jobs = 1,
+    jobs: Jobs = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:

@@ -38,7 +38,7 @@ def report(
     expert: AnswerExpert = None,
     code: Code = None,
     device: Device = "auto",
-    jobs: Jobs = 1,
+    jobs: Jobs = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:

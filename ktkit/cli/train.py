@@ -48,7 +48,7 @@ def train(
     cluster: Cluster = None,
     seed: Seed = 0,
     device: Device = "auto",
-    jobs: Jobs = 1,
+    jobs: Jobs = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:

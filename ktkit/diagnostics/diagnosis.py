@@ -55,7 +55,7 @@ def diagnose(
     graph: pd.DataFrame | None = None,
     fdr: float = DEFAULT_FDR,
     skill_separator: str | None = None,
-    jobs: int = 1,
+    jobs: int | None = None,
 ) -> Diagnosis:
     """Find faulty questions, skills that are not being learned, and students who are stuck.
 
@@ -65,7 +65,7 @@ def diagnose(
         graph: The prerequisites that may explain why a student is stuck. By default, they are mined from the log.
         fdr: The share of each kind of finding that may be chance. For wrong keys it is twice this.
         skill_separator: What separates skills in a Q-matrix's cell, if not `|`.
-        jobs: CPU threads.
+        jobs: The cores to use. By default, all.
 
     Example:
         >>> found = ktkit.diagnose(ktkit.preprocess("log.csv"))

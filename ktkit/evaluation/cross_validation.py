@@ -27,6 +27,7 @@ from ktkit.pipeline.training import run_key, train
 from ktkit.pipeline.tuning import Objective
 from ktkit.progress import track
 from ktkit.runtime.checkpoint import Checkpoint
+from ktkit.runtime.cores import allowed_cores
 from ktkit.runtime.run import Run
 from ktkit.runtime.workers import Workers
 
@@ -106,7 +107,7 @@ class _Job(NamedTuple):
 
 def _fit_input(answers: pd.DataFrame, run: Run, task: tuple[FittedInput, Split]) -> tuple[pd.DataFrame | None, float]:
     started = time.perf_counter()
-    table = fit_input(task[0], answers[task[1].training(answers)], run.model_copy(update={"jobs": 1}))
+    table = fit_input(task[0], answers[task[1].training(answers)], run.model_copy(update={"jobs": allowed_cores()}))
     return table, time.perf_counter() - started
 
 

@@ -66,8 +66,8 @@ class CrossValidationOptions(TypedDict, total=False):
     """A folder that keeps finished folds."""
     seed: int
     device: str
-    jobs: int
-    """Folds side by side."""
+    jobs: int | None
+    """The cores that fit folds side by side. By default, all."""
     cluster: str | None
     """The address of a Dask scheduler."""
     tune: int

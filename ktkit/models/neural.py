@@ -119,7 +119,7 @@ class TorchModel[S: NeuralSettings](Model[S]):
 
     @contextmanager
     def inferring(self) -> Iterator[None]:
-        with torch.inference_mode(), threads(self.run.jobs), reproducible(self.device):
+        with torch.inference_mode(), threads(1), reproducible(self.device):
             yield
 
     def state_dict(self) -> dict[str, np.ndarray]:
@@ -185,7 +185,7 @@ class NeuralModel[S: NeuralSettings, N: Network](TorchModel[S]):
             probabilities = torch.from_numpy(predict_steps(self, validation))
             return float(cross_entropy(probabilities, labels) / (labels != BLANK).sum())
 
-        with seeded(self.run.seed, self.device), threads(self.run.jobs):
+        with seeded(self.run.seed, self.device), threads(1):
             return fit_network(
                 self.network,
                 total_loss,

@@ -69,7 +69,9 @@ class TrainedModel:
         return arrays | {"vocabulary": pack_text(json.dumps(vars(self.model.vocabulary)))}
 
 
-def load_model(path: PathLike, *, code: ModelKind | None = None, device: str = "auto", jobs: int = 1) -> TrainedModel:
+def load_model(
+    path: PathLike, *, code: ModelKind | None = None, device: str = "auto", jobs: int | None = None
+) -> TrainedModel:
     """A file never decides what code runs, so a model of your own needs its `code`, as a class or FILE.py:Class."""
     source = read_source(path)
     if source.is_parquet:

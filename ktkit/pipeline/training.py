@@ -55,7 +55,7 @@ def train(
     checkpoint: PathLike | None = None,
     seed: int = 0,
     device: str = "auto",
-    jobs: int = 1,
+    jobs: int | None = None,
     with_mastery: bool = True,
     tune: int = 0,
     cluster: str | None = None,

@@ -43,7 +43,7 @@ class ReportContext:
     expert: Expert | None
     code: str | None
     device: str
-    jobs: int
+    jobs: int | None
     name_columns: Sequence[str]
     is_anonymous: bool
     wants_figures: bool

@@ -78,7 +78,7 @@ def write_report(
     expert: Expert | None = None,
     code: str | None = None,
     device: str = "auto",
-    jobs: int = 1,
+    jobs: int | None = None,
 ) -> Report:
     """Write one self-contained HTML page from any mix of files, tables and trained models.
 

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from joblib import Parallel, delayed, parallel_config
-from threadpoolctl import threadpool_limits
 
 from ktkit.artifacts.hashing import hash_bytes
 from ktkit.errors import InputError, UsageError, import_extra
+from ktkit.runtime.run import Run
 
 log = logging.getLogger(__name__)
 
@@ -39,10 +39,11 @@ class Workers:
         return len(self.client.nthreads()) if self.client else self.jobs
 
     def map[T, R](self, function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[tuple[T, R]]:
-        """Each task with its result, as they finish."""
+        """Each task with its result, as they finish. Where cores outnumber the tasks, each has several to use."""
         # joblib would leave an argument on one worker, where it is lost with it. The scheduler keeps a function.
         runner = _in_worker if self.client else _numbered
-        calls = [delayed(partial(runner, function, number, task))() for number, task in enumerate(tasks)]
+        cores = 1 if self.client else max(self.jobs // max(len(tasks), 1), 1)
+        calls = [delayed(partial(runner, function, number, task, cores))() for number, task in enumerate(tasks)]
         jobs = len(calls) + 1 if self.client else max(min(self.jobs, len(calls)), 1)
         # loky replaces an idle worker whose memory has grown, as a fit's does, and then warns though nothing is lost.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
@@ -51,14 +52,14 @@ class Workers:
                 yield tasks[number], result
 
 
-def _numbered[T, R](function: Callable[[T], R], number: int, task: T) -> tuple[int, R]:
-    with threadpool_limits(1, user_api="blas"):
+def _numbered[T, R](function: Callable[[T], R], number: int, task: T, cores: int) -> tuple[int, R]:
+    with Run(jobs=cores).limit_threads():
         return number, function(task)
 
 
-def _in_worker[T, R](function: Callable[[T], R], number: int, task: T) -> tuple[int, R]:
+def _in_worker[T, R](function: Callable[[T], R], number: int, task: T, cores: int) -> tuple[int, R]:
     with _ONE_AT_A_TIME:
-        return _numbered(function, number, task)
+        return _numbered(function, number, task, cores)
 
 
 @contextmanager

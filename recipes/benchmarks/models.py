@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 import ktkit
-from ktkit.cli.options import jobs_or_cores
 from ktkit.models.registry import MODELS, model_type
 from recipes.benchmarks.datasets import data_folder
 
@@ -56,7 +55,7 @@ def main() -> None:
     parser.add_argument("--model", nargs="+", default=models, metavar="NAME")
     parser.add_argument("--tune", type=int, default=0, metavar="N", help="Trials. The rows are marked as tuned.")
     parser.add_argument("--test-fold", nargs="+", type=int, default=range(FOLDS), metavar="K")
-    parser.add_argument("--jobs", type=int, default=jobs_or_cores(None))
+    parser.add_argument("--jobs", type=int)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--small", action="store_true", help="One fold of a simulated course, and two epochs.")

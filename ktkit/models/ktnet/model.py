@@ -138,7 +138,7 @@ class Ktnet(TorchModel[KtnetSettings]):
         count = np.ceil(taught.histories.lengths / settings.window).sum()
         batch_size = min(max(round(count / settings.updates), SMALLEST_BATCH), settings.batch_size)
         seed = int(np.random.default_rng([self.run.seed, number]).integers(2**62))
-        with seeded(seed, self.device), threads(self.run.jobs):
+        with seeded(seed, self.device), threads(1):
             self.network.append(network := self._build())
 
             def loss(windows: Windows) -> Tensor:
