@@ -2,25 +2,47 @@
 
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import ktkit
+from ktkit.models.registry import MODELS
+from recipes.tools.run_examples import is_alike
 from tests.support.reports import page_data
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md"])
-def test_the_commands_of_a_page_run_in_order(run, answers, page):
+def test_the_examples_print_what_the_pages_show():
+    subprocess.run([sys.executable, "-m", "recipes.tools.run_examples", "--check"], cwd=ROOT, check=True)
+
+
+def test_only_timings_and_last_digits_may_differ():
+    shown = "irt  0.7590  p 0.134 on 186 students in 3 s"
+    assert is_alike(shown, "irt 0.7601 p 0.150 on 186 students in 12 s")
+    for old, new in [("0.7590", "0.7690"), ("0.134", "0.034"), ("186", "185"), ("irt", "bkt"), (" p 0.134", "")]:
+        assert not is_alike(shown, shown.replace(old, new))
+
+
+def test_every_page_is_in_the_sites_menu_and_every_model_has_a_reference():
+    menu = (ROOT / "zensical.toml").read_text("utf-8")
+    assert not [page for page in ROOT.glob("docs/**/*.md") if f'"{page.relative_to(ROOT / "docs")}"' not in menu]
+    references = (ROOT / "docs" / "references.md").read_text("utf-8")
+    assert not [name for name in MODELS if f"`{name}`" not in references]
+    assert f"\nversion: {ktkit.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+
+
+def test_the_commands_of_the_readme_run_in_order(run, answers):
     ktkit.write_table(answers.drop(columns=["position", "fold"]), "log.csv")
-    lines = [line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("ktkit ")]
+    lines = [line for block in blocks("README.md", "sh") for line in block.splitlines() if line.startswith("ktkit ")]
     assert len(lines) >= 3
     for line in lines:
         run(*shlex.split(line, comments=True)[1:])

@@ -16,3 +16,6 @@ jobs:
       # The recipes have uv fetch the Python of .python-version.
       - uses: astral-sh/setup-uv@v7
       - run: recipes/check.sh
+      - uses: actions/upload-pages-artifact@v5
+        with:
+          path: site

@@ -23,8 +23,8 @@ def say_signal(terminal: Terminal, figures: Mapping[str, Any]) -> None:
 def say_verdicts(terminal: Terminal, summary: Mapping[str, Any]) -> None:
     counts = summary["verdicts"]
     terminal.say(
-        f"Of the {sum(counts.values()):,} pairs of a student and a skill that they practised, {counts['mastered']:,} "
-        f"are mastered, {counts['not mastered']:,} are not, and {counts['unsure']:,} are unsure."
+        f"Verdicts on the skills that students practised: {counts['mastered']:,} mastered, "
+        f"{counts['not mastered']:,} not mastered, {counts['unsure']:,} unsure."
     )
     if "mastery" in summary:
         say_signal(terminal, summary["mastery"])

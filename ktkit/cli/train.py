@@ -98,7 +98,7 @@ def train(
         if "tuning" in summary:
             terminal.say(f"Tuned: {describe_tuning(summary['tuning'])}")
         terminal.say(f"Trained {model} in {summary['train_seconds']:.0f} s.")
-        times = [name for name in ("timestamp", "duration") if f"{name}s" in trained.model.reads]
+        times = [name for name in ("timestamp", "duration") if trained.model.may_read(name)]
         if lacking := [name for name in times if name not in trained.inputs]:
             terminal.say(f"The log has no {' and no '.join(lacking)}, so those time inputs are off.")
         for name, value in summary["figures"].items():

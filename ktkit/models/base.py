@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field
 
 from ktkit.data.batches import Batch, State
-from ktkit.data.histories import Histories
+from ktkit.data.histories import SHOWN, Histories
 from ktkit.data.vocabulary import UNKNOWN, Vocabulary
 from ktkit.errors import UsageError
 from ktkit.experts.base import Expert
@@ -90,6 +90,12 @@ class Model[S: ModelSettings](ABC):
         self.vocabulary = vocabulary
         self.run = run
         self.learned: dict[str, np.ndarray] = {}
+
+    @classmethod
+    def may_read(cls, column: str) -> bool:
+        """Whether an optional input can move its predictions. A model that declares no `reads` may read any."""
+        named = {"timestamp": "timestamps", SHOWN: "timestamps", "duration": "durations"}.get(column, column)
+        return not cls.reads or named in (*cls.reads, "expert")
 
     @staticmethod
     def device_for(name: str, number: int) -> str:

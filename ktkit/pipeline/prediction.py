@@ -44,7 +44,8 @@ def histories_for(
         raise InputError(f"{model.name} was trained with an expert's probability for each answer. Give --expert.")
     check_read_alike(answers, model.provenance, bool(model.model.vocabulary.skills))
     has_outcomes = answers["correct"].notna().any()
-    if has_outcomes and (lacking := [name for name in needed if name not in optional_inputs(answers)]):
+    lacking = [name for name in needed if name not in optional_inputs(answers) and model.model.may_read(name)]
+    if has_outcomes and lacking:
         log.warning("%s was trained with %s, which these answers lack.", model.name, " and ".join(lacking))
     answers = answers.drop(columns=[name for name in OPTIONAL_INPUTS if name not in model.inputs], errors="ignore")
     if SHOWN not in model.inputs:

@@ -1,4 +1,4 @@
-"""Write the generated parts of the manual: the references of commands and files, and the tables of docs/results/.
+"""Write the generated parts of the manual: the references of commands, API and files, and the tables of docs/results/.
 
 A table stands between `<!-- table: FILE [DIGITS] -->` and `<!-- end -->`. With --check, nothing is written.
 """
@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 from typer.main import get_command
 
+import ktkit
 from ktkit.artifacts.schemas.base import Schema
 from ktkit.artifacts.schemas.registry import SCHEMAS
 from ktkit.cli import app
@@ -73,6 +74,22 @@ def command_reference() -> str:
     return "\n".join(pages)
 
 
+def api_reference() -> str:
+    """The site's generator fills in each name from its signature and docstring."""
+    names = [name for name in ktkit.__all__ if name not in ("testing", "__version__")]
+    kinds = {
+        "Functions": [*filter(str.islower, names), "testing.check_model"],
+        "Classes": [*(name for name in names if not name.islower()), "testing.Trial"],
+    }
+    pages = [
+        "# API reference\n\nEvery public name, with its signature and docstring. They show on the built site, or with "
+        "`help(ktkit.NAME)`.\n[The Python API](api.md) is the introduction.\n"
+    ]
+    for kind, own in kinds.items():
+        pages += [f"## {kind}\n", *(f"::: ktkit.{name}\n" for name in own)]
+    return "\n".join(pages)
+
+
 def file_reference() -> str:
     def columns(schema: Schema) -> str:
         names = (f"**`{name}`**" if name in schema.required else f"`{name}`" for name in schema.columns)
@@ -89,7 +106,7 @@ def pages() -> dict[Path, str]:
 
     written = {path: TABLE.sub(fill, path.read_text("utf-8")) for path in DOCS.glob("*.md")}
     written[DOCS / "files.md"] = FILES.sub(lambda _: f"\n{file_reference()}\n", written[DOCS / "files.md"])
-    return written | {DOCS / "commands.md": command_reference()}
+    return written | {DOCS / "commands.md": command_reference(), DOCS / "api-reference.md": api_reference()}
 
 
 if __name__ == "__main__":
