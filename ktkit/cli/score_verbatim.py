@@ -96,7 +96,7 @@ def score_verbatim(
             "encoder": encoder,
             "entailment": entailment,
             "settings": read_settings(assignments, config),
-            "level": labels,
+            "level": labels if level is None else level,
             "seed": seed,
         }
         # These fail now, rather than after the training.

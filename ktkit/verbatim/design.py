@@ -16,10 +16,10 @@ from ktkit.runtime.run import Run
 from ktkit.settings import Settings
 from ktkit.verbatim.base import ScoringTask, System
 from ktkit.verbatim.encoder import Encoder
-from ktkit.verbatim.levels import find_levels
+from ktkit.verbatim.levels import NO_LEVEL, find_levels, level_numbers
 from ktkit.verbatim.registry import BY_MEANING, BY_WORDS, ENGLISH, MULTILINGUAL, SYSTEMS, WITH_MANY_LABELS
 from ktkit.verbatim.rubric import Rubric
-from ktkit.verbatim.texts import Answers, Columns
+from ktkit.verbatim.texts import Answers, Columns, has_column
 from ktkit.verbatim.words import Language, guess_language, language_code
 
 log = logging.getLogger(__name__)
@@ -75,6 +75,8 @@ class Design(Settings):
             raise UsageError(f"{model} cannot do without its --encoder and its --entailment model.")
         if rubric:
             levels, language = [level.name for level in rubric.levels], language or rubric.language
+        if not (levels or labels) and texts is not None:
+            _refuse_other_marks(texts, columns)
         levels = [usual_form(str(name)) for name in levels or (find_levels(labels) if labels else WRONG_OR_RIGHT)]
         if len({name.casefold() for name in levels} - {""}) < len(levels):
             raise UsageError("--levels needs names that differ, lowest first.")
@@ -112,6 +114,14 @@ def split_options(options: Mapping[str, Any]) -> tuple[Columns, Run, dict[str, A
     rest = dict(options)
     columns = Columns(**{field.name: rest.pop(field.name) for field in fields(Columns) if field.name in rest})
     return columns, Run.resolve({name: rest.pop(name) for name in Run.model_fields if name in rest}), rest
+
+
+def _refuse_other_marks(texts: pd.DataFrame, columns: Columns) -> None:
+    """A few marks do not tell their scale, and on the scale of 0 and 1 a person's 1 out of 2 would be full marks."""
+    if columns.level != "" and has_column(texts, columns.level or "level"):
+        marks = columns.labels(texts)
+        is_other = marks.words().notna() & (level_numbers(marks, WRONG_OR_RIGHT, warn=False) == NO_LEVEL)
+        marks.refuse(is_other, "is a mark that is not 0 or 1. Give --levels LOWEST,...,HIGHEST, or --level ''.")
 
 
 def _default_model(

@@ -181,6 +181,14 @@ def test_the_defaults_follow_what_is_given():
     assert "xnli" in french.entailment and "multilingual" in french.encoder
 
 
+def test_marks_in_the_table_need_their_scale():
+    marked = table(WATER, ENERGY, "Eh?", reference=WATER, level=["2", "1", ""])
+    with pytest.raises(ktkit.InputError, match="--levels"):
+        Design.choose(None, Columns(), texts=marked)
+    assert Design.choose(None, Columns(level=""), texts=marked).levels == ["0", "1"]
+    assert Design.choose(None, Columns(), texts=marked[1:]).levels == ["0", "1"]
+
+
 def test_a_model_that_does_not_tell_entailment_is_refused(scorer):
     with pytest.raises(ktkit.InputError, match="--entailment"):
         ktkit.train_scorer(rubric=RUBRIC, entailment=scorer.design.encoder)
