@@ -52,12 +52,6 @@ def check_state_options(state: str | None, overlaps: bool | None) -> None:
         raise UsageError("--overlaps is about a saved state. Add --state FILE.")
 
 
-def jobs_or_cores(jobs: int | None, most: int) -> int:
-    from joblib import cpu_count
-
-    return min(cpu_count(), most) if jobs is None else jobs
-
-
 def read_settings(
     assignments: list[str] | None, config: str | None = None, epochs: int | None = None
 ) -> dict[str, Any]:

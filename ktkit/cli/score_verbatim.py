@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ktkit.cli.options import Config, Device, Json, Quiet, Seed, Set, jobs_or_cores, output_option, read_settings
+from ktkit.cli.options import Config, Device, Jobs, Json, Quiet, Seed, Set, output_option, read_settings
 from ktkit.cli.terminal import Terminal, open_terminal
 from ktkit.errors import UsageError
 from ktkit.verbatim.registry import SYSTEMS
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 DEFAULT_OUTPUT, DEFAULT_SHEET = "levels.parquet", "to-mark.csv"
-MOST_THREADS_BY_DEFAULT = 4
 DESCRIBED = ("levels", "language", "encoder", "entailment")
 
 
@@ -50,7 +49,7 @@ def score_verbatim(
     assignments: Set = None,
     seed: Seed = 0,
     device: Device = "auto",
-    jobs: Annotated[int | None, _option("N", "CPU threads. Default: one a core, to 4.")] = None,
+    jobs: Jobs = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -75,7 +74,7 @@ def score_verbatim(
             raise UsageError("--choose only writes a sheet. Fill that in, and score with --train in another run.")
         inputs = [texts, None if train == texts else train, rubric, saved, config]
         output = terminal.plan("levels", DEFAULT_OUTPUT if choose is None else DEFAULT_SHEET, output, inputs, [save])
-        run: dict[str, Any] = {"device": device, "jobs": jobs_or_cores(jobs, MOST_THREADS_BY_DEFAULT)}
+        run: dict[str, Any] = {"device": device, "jobs": jobs}
         scorer = load_scorer(saved, encoder=encoder, entailment=entailment, **run) if saved else None
         levels_of = read_rubric(rubric) if rubric else None
         language = scorer.design.language if scorer else language or (levels_of.language if levels_of else None)

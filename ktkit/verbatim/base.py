@@ -2,13 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ktkit.runtime.run import Run
 from ktkit.settings import Settings
@@ -107,11 +105,6 @@ class TextSystem[S: Settings](System[S]):
 
     def choose(self, probabilities: np.ndarray) -> np.ndarray:
         return probabilities.argmax(axis=1)
-
-
-def one_blas_thread() -> AbstractContextManager[object]:
-    """numpy's products are small here. More threads would only spin, and round in another order."""
-    return threadpool_limits(1, user_api="blas")
 
 
 def nest(prefix: str, arrays: Arrays) -> Arrays:

@@ -8,7 +8,7 @@ from scipy.special import softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from ktkit.errors import InputError, UsageError
-from ktkit.verbatim.base import ScoringTask, one_blas_thread
+from ktkit.verbatim.base import ScoringTask
 from ktkit.verbatim.design import Design, split_options
 from ktkit.verbatim.refinement import Features, level_places
 from ktkit.verbatim.registry import BY_MEANING
@@ -51,7 +51,7 @@ def choose_texts(table: pd.DataFrame, count: int, *, rubric: Rubric | None = Non
     if options.get("encoder") != "" and ((rubric and rubric.key_ideas) or any(answers.reference)):
         options["model"] = BY_MEANING
         task = Design.choose(None, columns, texts=table, rubric=rubric, **options).task(run)
-    with one_blas_thread():
+    with run.limit_threads():
         covariance = _by_meaning(answers[rows], task) if task else _by_words(answers[rows])
         chosen = rows[most_telling(covariance, len(marked), count)]
     return table.iloc[np.concatenate([chosen, np.flatnonzero(is_marked)])]

@@ -42,20 +42,19 @@ class Pretrained:
 
         from ktkit.verbatim.threads import side_by_side
 
-        def run(rows: np.ndarray) -> np.ndarray:
+        def run(rows: np.ndarray) -> None:
             batch = self.tokenizer.pad({key: [own[row] for row in rows] for key, own in tokens.items()})
             batch = batch.convert_to_tensors("pt").to(device)
             with torch.inference_mode():
-                return read(self.model(**batch), batch["attention_mask"]).cpu().numpy()
+                found = read(self.model(**batch), batch["attention_mask"]).cpu().numpy()
+            self.known.update(zip((new[row] for row in rows), found, strict=True))
+            advance(len(rows))
 
         if new := [own for own in dict.fromkeys(inputs) if own not in self.known]:
             tokens, device = self.tokenizer(new, truncation=True, max_length=MAX_TOKENS), self.model.device
             size = TOKENS_AT_ONCE_ON_CPU if device.type == "cpu" else TOKENS_AT_ONCE
-            batches = _batches(list(map(len, tokens["input_ids"])), size)
-            with track(doing, len(new)) as advance, side_by_side(jobs, device) as each:
-                for rows, found in zip(batches, each(run, batches), strict=True):
-                    self.known.update(zip((new[row] for row in rows), found, strict=True))
-                    advance(len(rows))
+            with track(doing, len(new)) as advance:
+                side_by_side(run, _batches(list(map(len, tokens["input_ids"])), size), jobs, device)
         return np.array([self.known[own] for own in inputs], dtype=float)
 
 

@@ -15,7 +15,7 @@ from ktkit.artifacts.schemas.texts import LevelsProvenance, LevelsSummary, Score
 from ktkit.artifacts.sources import PathLike, read_source
 from ktkit.errors import InputError, UsageError
 from ktkit.runtime.run import Run
-from ktkit.verbatim.base import Judgement, ScoringTask, System, one_blas_thread
+from ktkit.verbatim.base import Judgement, ScoringTask, System
 from ktkit.verbatim.design import Design
 from ktkit.verbatim.levels import NO_LEVEL, level_numbers, level_shares
 from ktkit.verbatim.review import REVIEW_BELOW, review_reasons
@@ -48,7 +48,7 @@ class Scorer:
         if system.learns and labelled is not None:
             if system.least_labels:
                 labelled.require(system.least_labels)
-            with one_blas_thread():
+            with task.run.limit_threads():
                 system.fit(labelled)
             texts = labelled.texts.tolist()
             inputs["labelled"] = hash_bytes(hash_texts(texts).tobytes() + labelled.level.tobytes())
@@ -122,7 +122,7 @@ class Scorer:
         notes: dict[str, Any] = defaultdict(lambda: np.full(count, "", dtype=object))
         doubts: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(count, dtype=bool))
         for rows in (filled[start : start + TEXTS_AT_ONCE] for start in range(0, len(filled), TEXTS_AT_ONCE)):
-            with one_blas_thread():
+            with self.system.task.run.limit_threads():
                 part = self.system.judge(answers[rows])
             probabilities[rows], chosen[rows] = part.probabilities, part.chosen
             for name, column in part.notes.items():
@@ -182,7 +182,7 @@ def train_scorer(
     group: str | None = None,
     seed: int = 0,
     device: str = "auto",
-    jobs: int = 1,
+    jobs: int | None = None,
 ) -> Scorer:
     """A scorer from a rubric, from reference answers, from labelled texts, or from several of these.
 
@@ -197,6 +197,7 @@ def train_scorer(
         settings: The scorer's own, as `--set` gives them.
         text, level, question, prompt, reference: Columns, as in `Scorer.score`.
         group: The column of participants, whose texts stay together where the scorer holds some out.
+        seed, device, jobs: As in `train`. No score depends on `jobs`.
 
     Example:
         >>> answers = ktkit.read_texts("quiz.csv")  # with the columns question, reference and text
@@ -220,7 +221,12 @@ def train_scorer(
 
 
 def load_scorer(
-    path: PathLike, *, encoder: str | None = None, entailment: str | None = None, device: str = "auto", jobs: int = 1
+    path: PathLike,
+    *,
+    encoder: str | None = None,
+    entailment: str | None = None,
+    device: str = "auto",
+    jobs: int | None = None,
 ) -> Scorer:
     """A saved scorer. `encoder` and `entailment` say where its pretrained models are now, if they have moved."""
     source = read_source(path)

@@ -67,7 +67,9 @@ def _words_in(sound: np.ndarray, rate: int, processor: Any, whisper: Any, asked:
     return processor.batch_decode(tokens, skip_special_tokens=True)[0].strip()
 
 
-def transcribe(paths: list[Path], language: str | None, model: str, device: str = "auto", jobs: int = 1) -> list[str]:
+def transcribe(
+    paths: list[Path], language: str | None, model: str, device: str = "auto", jobs: int | None = None
+) -> list[str]:
     # Typed texts pass through this module too, and need no torch.
     from ktkit.nn.devices import choose_device
     from ktkit.verbatim.threads import side_by_side
@@ -87,8 +89,8 @@ def transcribe(paths: list[Path], language: str | None, model: str, device: str 
             advance(1)
             return text
 
-        with track("Transcribing", len(paths)) as advance, side_by_side(jobs, whisper.device) as each:
-            return list(each(hear, paths))
+        with track("Transcribing", len(paths)) as advance:
+            return side_by_side(hear, paths, jobs, whisper.device)
     except soundfile.LibsndfileError as error:
         raise InputError(f"{error} Save it as WAV, FLAC, Ogg or MP3.") from None
     except (OSError, ValueError) as error:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ktkit.nn.devices import autocast, has_fast_bfloat16, to_device
+from ktkit.nn.devices import autocast, has_fast_bfloat16, threads, to_device
 from ktkit.nn.training_loop import TrainingSettings, fit_network
 from ktkit.progress import track
 from ktkit.verbatim.encoder import Encoder
@@ -60,13 +60,14 @@ class TunedEncoder(nn.Module):
             return torch.autograd.grad(errors @ errors, weights, materialize_grads=True)
 
         def loss(rows: np.ndarray) -> Tensor:
-            total, *others = each(gradient, _pieces(rows, lengths) if self.device.type == "cpu" else [rows])
+            pieces = _pieces(rows, lengths) if self.device.type == "cpu" else [rows]
+            total, *others = side_by_side(gradient, pieces, jobs, self.device)
             for other in others:
                 torch._foreach_add_(total, other)
             return _KnownGradient.apply(total, *weights)
 
         shuffle = partial(shuffled_texts, lengths, settings.batch_size)
-        with side_by_side(jobs, self.device) as each:
+        with threads(1):
             fit_network(self, loss, None, shuffle, settings, seed, "Tuning the encoder")
 
     def scores(self, tokens: list[list[int]], jobs: int) -> np.ndarray:
@@ -78,8 +79,8 @@ class TunedEncoder(nn.Module):
                 advance(1)
                 return network([own]).item()
 
-        with track("Encoding", len(tokens)) as advance, side_by_side(jobs, self.device) as each:
-            return np.array(list(each(score, tokens)))
+        with track("Encoding", len(tokens)) as advance:
+            return np.array(side_by_side(score, tokens, jobs, self.device))
 
     def to_arrays(self) -> dict[str, Any]:
         """The tuned weights alone, in half precision."""

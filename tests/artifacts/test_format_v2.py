@@ -13,6 +13,7 @@ from tests.support.models import probabilities
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "v2"
 PREDICTIONS = pd.read_csv(FOLDER / "expected-predictions.csv")
+CONFIDENCE = pd.read_csv(FOLDER / "expected-confidence.csv")
 MASTERY = pd.read_parquet(FOLDER / "mastery.parquet")
 
 
@@ -42,6 +43,18 @@ def test_a_state_goes_on_and_knows_its_answers(answers):
     assert tracer.feed(answers[3:])["probability"].tolist() == pytest.approx(list(PREDICTIONS["ktnet"][3:]), abs=1e-4)
     assert tracer.mastery()["mastery"].tolist() == pytest.approx(list(MASTERY["mastery"]), abs=1e-4)
     assert len(tracer.recommend("s01", ktkit.Recommender(model)))
+
+
+@pytest.mark.parametrize("name", CONFIDENCE.filter(regex="hybrid|entailment"))
+def test_a_scorer_scores_as_it_did(name):
+    """Its pretrained models are tiny, with random weights. A CPU that has bfloat16 runs the tuned encoder in it."""
+    pytest.importorskip("transformers", reason="an encoder needs the 'text' extra")
+    models = {own: str(FOLDER / own) for own in ["encoder"] + ["entailment"] * (name != "hybrid")}
+    scored = ktkit.load_scorer(FOLDER / f"scorer-{name}.npz", **models).score(CONFIDENCE[["text", "reference"]])
+    assert scored["confidence"].tolist() == pytest.approx(
+        list(CONFIDENCE[name]), abs=0.03 if name == "hybrid" else 1e-4
+    )
+    assert scored["marked_by"].tolist() == ["person"] * 2 + ["model"] * 4
 
 
 @pytest.mark.parametrize("name", ["graph.parquet", "graph.npz"])
