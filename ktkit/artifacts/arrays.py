@@ -17,6 +17,16 @@ def pack_text(text: str) -> np.ndarray:
     return np.frombuffer(text.encode(), dtype=np.uint8)
 
 
+def join_parts(parts: Mapping[str, Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """Name each array `part.NAME`."""
+    return {f"{part}.{name}": array for part, arrays in parts.items() for name, array in arrays.items()}
+
+
+def take_part(arrays: dict[str, np.ndarray], part: str) -> dict[str, np.ndarray]:
+    """Take out the arrays that are named `part.NAME`, and return them by NAME."""
+    return {name.removeprefix(f"{part}."): arrays.pop(name) for name in list(arrays) if name.startswith(f"{part}.")}
+
+
 def write_arrays(arrays: Mapping[str, np.ndarray], provenance: Provenance, path: PathLike) -> None:
     entries: dict[str, Any] = {**arrays, KEY: pack_text(provenance.model_dump_json())}
     with atomic_write(path) as stream:

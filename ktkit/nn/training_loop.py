@@ -2,7 +2,9 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Iterator, Sequence, Sized
+from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,10 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
 
+from ktkit.artifacts.arrays import join_parts, take_part
 from ktkit.errors import InputError
-from ktkit.progress import track
+from ktkit.nn.turns import take_turns
+from ktkit.progress import Advance, track
 from ktkit.runtime.checkpoint import Checkpoint
 from ktkit.runtime.pruning import report_epoch
 from ktkit.runtime.seeding import seeded_globals
@@ -70,6 +74,10 @@ class TrainingState:
         has_stalled = earlier - min(self.losses, default=0) <= self.settings.tolerance
         return has_stalled or len(self.losses) >= self.settings.epochs
 
+    @property
+    def is_finite(self) -> bool:
+        return all(mean.isfinite().all() for mean in self.average)
+
     def update(self, loss: Tensor, updates_per_epoch: int) -> None:
         loss.backward()
         for optimiser in self.optimisers:
@@ -124,6 +132,24 @@ class TrainingState:
             optimiser.load_state_dict(state)
 
 
+@dataclass(frozen=True)
+class Learner[B: Sized]:
+    """A network, and what it learns from."""
+
+    network: nn.Module
+    loss: Callable[[B], Tensor]
+    """A sum over a batch, so that every answer weighs the same."""
+    shuffle: Callable[[np.random.Generator], Sequence[B]]
+    """Gives the batches of one pass."""
+    optimisers: Sequence[Optimizer] = ()
+
+    def epoch(self, rng: np.random.Generator) -> list[B]:
+        batches: list[B] = []
+        while len(batches) < MIN_UPDATES_PER_EPOCH:
+            batches += self.shuffle(rng)
+        return batches
+
+
 def fit_network[B: Sized](
     network: nn.Module,
     loss: Callable[[B], Tensor],
@@ -133,54 +159,85 @@ def fit_network[B: Sized](
     seed: int,
     name: str,
     checkpoint: Checkpoint | None = None,
-    optimisers: Sequence[Optimizer] = (),
 ) -> dict[str, Any]:
-    """Train `network`, and leave it with the weights that had the lowest validation loss, or else the last.
+    """Train `network`, and leave it with the weights that had the lowest validation loss, or else the last."""
+    return fit_learners([Learner(network, loss, shuffle)], validation_loss, settings, seed, name, checkpoint)
 
-    `shuffle` gives the batches of one pass. `loss` is a sum over a batch, so that every answer weighs the same.
+
+def fit_learners[B: Sized](
+    learners: Sequence[Learner[B]],
+    validation_loss: Callable[[], float] | None,
+    settings: TrainingSettings,
+    seed: int,
+    name: str,
+    checkpoint: Checkpoint | None = None,
+) -> dict[str, Any]:
+    """Train networks in step, side by side. The first is validated, and all keep the weights of its best epoch.
+
+    Threads share torch's random state, so where there are several networks, none may draw from it.
     """
-    training = TrainingState(network, settings, optimisers)
-    device = training.weights[0].device.type
+    states = [TrainingState(learner.network, settings, learner.optimisers) for learner in learners]
+    first, device = states[0], states[0].weights[0].device.type
     if checkpoint and (saved := checkpoint.load()):
-        training.load_state_dict(saved)
-        log.info("Resuming after epoch %d.", len(training.losses))
+        for number, state in enumerate(states):
+            state.load_state_dict(take_part(saved, str(number)))
+        log.info("Resuming after epoch %d.", len(first.losses))
 
-    while not training.is_over:
-        epoch = len(training.losses) + 1
+    while not first.is_over:
+        epoch = len(first.losses) + 1
         # Each epoch has a seed of its own, so a resumed run draws what an unbroken one would.
         rng = np.random.default_rng([seed, epoch])
         torch.manual_seed(rng.integers(2**62))
-        batches: list[B] = []
-        while len(batches) < MIN_UPDATES_PER_EPOCH:
-            batches += shuffle(rng)
-        steps = sum(map(len, batches))
-        network.train()
+        rngs = [rng, *rng.spawn(len(learners) - 1)]
+        epochs = [learner.epoch(own) for learner, own in zip(learners, rngs, strict=True)]
         title = f"{name} on {device}, epoch {epoch} of at most {settings.epochs}"
-        with track(title, steps) as advance, seeded_globals(seed, 1 + epoch):
-            for batch in batches:
-                training.update(loss(batch) * (len(batches) / steps), len(batches))
-                advance(len(batch))
-
-        network.eval()
-        training.swap(training.average)
-        with torch.no_grad():
-            # With nothing to validate on, each epoch counts as better than the one before.
-            training.losses.append(validation_loss() if validation_loss else -epoch)
-        training.swap(training.average)
-        if not math.isfinite(training.losses[-1]) or not all(mean.isfinite().all() for mean in training.average):
+        with track(title, sum(map(len, chain(*epochs)))) as advance, seeded_globals(seed, 1 + epoch):
+            passes = [
+                _pass(state, learner.loss, batches, advance, validation_loss if state is first else None)
+                for state, learner, batches in zip(states, learners, epochs, strict=True)
+            ]
+            take_turns(passes)
+        # With nothing to validate on, each epoch counts as better than the one before.
+        losses = first.losses if validation_loss else [*first.losses, -epoch]
+        if not math.isfinite(losses[-1]) or not all(state.is_finite for state in states):
             raise InputError(
                 f"{name} diverged in epoch {epoch}: the loss is not a number. "
                 f"Lower --set learning_rate={settings.learning_rate}."
             )
         if validation_loss:
-            log.info("%s, epoch %d: validation loss %.4f", name, epoch, training.losses[-1])
-            report_epoch(epoch, training.losses[-1])
-        if training.best_epoch == epoch:
-            training.keep_best()
+            log.info("%s, epoch %d: validation loss %.4f", name, epoch, losses[-1])
+            report_epoch(epoch, losses[-1])
+        for state in states:
+            state.losses = losses
+            if state.best_epoch == epoch:
+                state.keep_best()
         if checkpoint:
-            checkpoint.save(training.state_dict())
+            checkpoint.save(join_parts({str(number): state.state_dict() for number, state in enumerate(states)}))
 
-    network.eval()
-    training.restore_best()
-    losses = training.losses
-    return {"device": device, "epochs": len(losses), "best_epoch": training.best_epoch, "validation_losses": losses}
+    for state in states:
+        state.network.eval()
+        state.restore_best()
+    losses = first.losses
+    return {"device": device, "epochs": len(losses), "best_epoch": first.best_epoch, "validation_losses": losses}
+
+
+def _pass[B: Sized](
+    state: TrainingState,
+    loss: Callable[[B], Tensor],
+    batches: list[B],
+    advance: Advance,
+    validation_loss: Callable[[], float] | None,
+) -> Iterator[None]:
+    """One epoch, which pauses after each update."""
+    steps = sum(map(len, batches))
+    state.network.train()
+    for batch in batches:
+        state.update(loss(batch) * (len(batches) / steps), len(batches))
+        advance(len(batch))
+        yield
+    state.network.eval()
+    if validation_loss:
+        state.swap(state.average)
+        with torch.no_grad():
+            state.losses.append(validation_loss())
+        state.swap(state.average)

@@ -70,7 +70,7 @@ def test_an_output_that_is_read_from_a_folder_is_refused(run, command):
     assert Path("logs/week1.parquet").read_bytes() == before
 
 
-@pytest.mark.parametrize(("name", "epochs_done"), [("dkt", 2), ("tlpkt-pinn", 1), ("ktnet", 1), ("ktnet", 4)])
+@pytest.mark.parametrize(("name", "epochs_done"), [("dkt", 2), ("tlpkt-pinn", 1), ("ktnet", 1), ("ktnet", 3)])
 def test_training_resumes_to_the_result_of_an_unbroken_run(run, answers, monkeypatch, name, epochs_done):
     ktkit.write_table(answers, "data.parquet")
     command = "train", "data.parquet", "--model", name, "--epochs", 3, "--set", "state_size=8"

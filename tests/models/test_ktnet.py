@@ -7,9 +7,11 @@ from scipy.special import expit
 from sklearn.metrics import log_loss
 
 import ktkit
+from ktkit.data.batches import Windows
 from ktkit.data.histories import Histories
 from ktkit.data.vocabulary import Vocabulary
 from ktkit.models.ktnet.feature_extractor import FeatureExtractor
+from ktkit.models.ktnet.habits import HABITS, habit_features, start_habits
 from ktkit.models.ktnet.likeness import Likeness
 from ktkit.models.ktnet.network import KtnetSettings
 from ktkit.models.ktnet.regression import fit_regression
@@ -82,3 +84,21 @@ def test_trees_learn_an_interaction_and_refuse_indices_out_of_range():
     assert ((trees.log_odds(features[5000:]) > 0) == correct[5000:]).mean() > 0.95
     with pytest.raises(ValueError, match="do not fit"):
         trees.checked(width=1)
+
+
+def test_habits_tell_first_tries_from_retries():
+    rows = {"student": "a", "item": np.repeat(np.arange(30), 2), "skill": "s", "correct": [0, 1] * 30}
+    answers = ktkit.preprocess(pd.DataFrame(rows))
+    histories = Histories.of(answers, Vocabulary.of(answers))
+    batch, even = Windows(histories, *np.array([[0], [0], [60]])).batch(), np.zeros((1, 60))
+    habits = habit_features(batch, even, even, start_habits(1))[0][0]
+    # 29 residuals of a half, over their information of a quarter each and the prior's 4.
+    assert habits[-2, HABITS["habit_on_first_tries"]][0] == pytest.approx(-14.5 / 11.25)
+    assert habits[-2, HABITS["habit_on_retries"]][0] == pytest.approx(14.5 / 11.25)
+    assert habits[-2, HABITS["habit_here"]] < -1 < 1 < habits[-1, HABITS["habit_here"]]
+
+
+def test_networks_trained_side_by_side_are_those_trained_in_turn(answers):
+    models = [train_small(answers, "ktnet", jobs=jobs, with_mastery=False) for jobs in (1, 3)]
+    assert models[0].provenance.summary["figures"]["networks"] == 4
+    assert models[0].digest() == models[1].digest()

@@ -22,6 +22,11 @@ class FeatureColumns:
         end, width = self._ends[name], self.widths[name]
         return end - 1 if width == 1 else slice(end - width, end)
 
+    def span(self, part: FeatureColumns) -> slice:
+        """The columns of blocks that were added together as `part`."""
+        end = self._ends[next(reversed(part.widths))]
+        return slice(end - part.width, end)
+
     def join(self, shape: tuple[int, ...], blocks: Mapping[str, np.ndarray]) -> np.ndarray:
         """The features of steps of this shape. Every block must be given."""
         assert blocks.keys() == self.widths.keys()

@@ -6,12 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from ktkit.data.batches import Batch, State, afresh, scan
+from ktkit.data.batches import Batch, State, Windows, afresh, scan
 from ktkit.data.histories import Histories
 from ktkit.data.vocabulary import Vocabulary
 from ktkit.experts.base import Expert
 from ktkit.models.features.columns import FeatureColumns
 from ktkit.models.features.expert_adapter import ExpertAdapter
+from ktkit.models.ktnet.habits import HABITS, habit_features, start_habits
 from ktkit.models.ktnet.history_features import COUNTERS, start_history
 from ktkit.models.ktnet.linear_model import LINEAR, LinearModel, residual_logit
 from ktkit.models.ktnet.network import KtnetSettings
@@ -25,6 +26,7 @@ from ktkit.models.ktnet.target_encoder import (
 from ktkit.runtime.run import Run
 
 ADVICE = FeatureColumns(expert_residual=1)
+ALL_FEATURES = FEATURES + HABITS + LINEAR
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class FeatureExtractor:
     expert_adapter: ExpertAdapter | None
     target_encoder: TargetEncoder
     linear_model: LinearModel | None
-    """A model of format 1 has none, and no patterns."""
+    """A model of format 1 has none, and no patterns or habits."""
 
     @classmethod
     def fit(
@@ -47,13 +49,15 @@ class FeatureExtractor:
     ) -> tuple[Self, np.ndarray]:
         """Also gives each step's features, in which what is known of the peers leaves its student out."""
         adapter = ExpertAdapter.fit(expert, histories, vocabulary) if expert else None
-        columns = _columns(FEATURES + LINEAR, adapter)
+        columns = _columns(ALL_FEATURES, adapter)
         features = np.zeros((len(histories.row), columns.width), dtype=np.float16)
-        encoder = TargetEncoder.fit(histories, vocabulary, features[:, ADVICE.width * bool(adapter) : -LINEAR.width])
+        encoder = TargetEncoder.fit(histories, vocabulary, features[:, columns.span(FEATURES)])
         if adapter:
             chance = adapter.advise_all(histories, mastery=False).chance
             features[:, columns["expert_residual"]] = residual_logit(chance, features, columns)
         _ablate(features, columns, settings)
+        if settings.use_record:
+            _fill_in_all_habits(features, histories, columns)
         # `irt` and likeness would bring back what an ablation takes away.
         is_whole = settings.use_peers and settings.use_record
         linear_model = LinearModel.fit(histories, features, columns, vocabulary, run, with_irt and is_whole, is_whole)
@@ -61,28 +65,37 @@ class FeatureExtractor:
 
     @cached_property
     def columns(self) -> FeatureColumns:
-        return _columns(FEATURES + LINEAR if self.linear_model else FORMAT_1_FEATURES, self.expert_adapter)
+        return _columns(ALL_FEATURES if self.linear_model else FORMAT_1_FEATURES, self.expert_adapter)
 
-    def for_networks(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The features that the networks see, and the log-odds that they correct.
+    def rests_on_regression(self, network: int) -> bool:
+        """In a small log every network does. In a large one every second does, as the two kinds err differently."""
+        return self.linear_model is not None and (self.linear_model.irt is not None or network % 2 == 1)
 
-        In a small log, that is the regression. In a large one they learn more for themselves, from the peers' success.
+    def for_network(self, features: np.ndarray, on_regression: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The features that a network sees, and the log-odds that it corrects.
+
+        One that does not rest on the regression learns more for itself, from the peers' success.
         """
-        if self.linear_model and self.linear_model.irt:
+        if on_regression:
             return features, features[..., self.columns["linear_logit"]]
-        return features * self._seen_in_large_logs, features[..., self.columns["usual_logit"]]
+        return features * self._seen_without_regression, features[..., self.columns["usual_logit"]]
 
     @cached_property
-    def _seen_in_large_logs(self) -> np.ndarray:
+    def _seen_without_regression(self) -> np.ndarray:
         is_seen = np.ones(self.columns.width, dtype=np.float32)
         for name in self.columns.widths.keys() & {*PATTERN_ENCODING.widths, "linear_logit"}:
             is_seen[self.columns[name]] = 0
         return is_seen
 
+    @property
+    def _has_habits(self) -> bool:
+        return self.linear_model is not None and self.settings.use_record
+
     def start(self, students: int) -> State:
         return (
             start_history(students, with_patterns=bool(self.linear_model))
             | (self.expert_adapter.expert.start(students) if self.expert_adapter else {})
+            | (start_habits(students) if self._has_habits else {})
             | (self.linear_model.start(students) if self.linear_model else {})
         )
 
@@ -96,6 +109,9 @@ class FeatureExtractor:
             features[..., columns["expert_residual"]] = residual_logit(advice.chance, features, columns)
             after |= advised
         _ablate(features, columns, self.settings)
+        if self._has_habits:
+            features[..., columns.span(HABITS)], followed = _habits(features, batch, columns, state)
+            after |= followed
         return features, after | (self.linear_model.fill_in(features, batch, state) if self.linear_model else {})
 
     def extract_all(self, histories: Histories) -> np.ndarray:
@@ -116,12 +132,24 @@ class FeatureExtractor:
         adapter = ExpertAdapter.from_state_dict(arrays, vocabulary) if "expert" in arrays else None
         linear_model = None
         if "linear.weights" in arrays:
-            linear_model = LinearModel.from_state_dict(arrays, _columns(FEATURES + LINEAR, adapter), vocabulary, run)
+            linear_model = LinearModel.from_state_dict(arrays, _columns(ALL_FEATURES, adapter), vocabulary, run)
         return cls(settings, adapter, TargetEncoder.from_state_dict(arrays), linear_model)
 
 
 def _columns(others: FeatureColumns, adapter: ExpertAdapter | None) -> FeatureColumns:
     return ADVICE + others if adapter else others
+
+
+def _habits(features: np.ndarray, batch: Batch, columns: FeatureColumns, state: State) -> tuple[np.ndarray, State]:
+    return habit_features(batch, features[..., columns["usual_logit"]], features[..., columns["usual_duration"]], state)
+
+
+def _fill_in_all_habits(features: np.ndarray, histories: Histories, columns: FeatureColumns) -> None:
+    def follow(windows: Windows, state: State) -> tuple[np.ndarray, State]:
+        return _habits(features[windows.steps], windows.batch(), columns, state)
+
+    for windows, habits, _ in scan(histories, follow, afresh(start_habits)):
+        features[windows.steps[windows.real], columns.span(HABITS)] = habits[windows.real]
 
 
 def _ablate(features: np.ndarray, columns: FeatureColumns, settings: KtnetSettings) -> None:

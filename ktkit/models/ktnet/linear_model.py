@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, logit
 
+from ktkit.artifacts.arrays import join_parts, take_part
 from ktkit.data.batches import Batch, State
 from ktkit.data.histories import BLANK, Histories
 from ktkit.data.vocabulary import Vocabulary
@@ -96,7 +97,7 @@ class LinearModel:
         parts = {name: vars(likeness) for name, likeness in self.likenesses.items()}
         parts["linear"] = {"first_weights": self.first_weights, "weights": self.weights}
         parts["irt"] = self.irt.state_dict() if self.irt else {}
-        return {f"{part}.{name}": array for part, arrays in parts.items() for name, array in arrays.items()}
+        return join_parts(parts)
 
     @classmethod
     def from_state_dict(
@@ -114,11 +115,6 @@ class LinearModel:
 def needs_irt(histories: Histories) -> bool:
     """It takes three students: one to validate, one to leave out, and one to fit."""
     return len(histories.students) >= 3 and histories.labelled.sum() <= SMALL_LOG
-
-
-def take_part(arrays: dict[str, np.ndarray], part: str) -> dict[str, np.ndarray]:
-    """Take out the arrays that are named `part.NAME`, and return them by NAME."""
-    return {name.removeprefix(f"{part}."): arrays.pop(name) for name in list(arrays) if name.startswith(f"{part}.")}
 
 
 def residual_logit(chance: np.ndarray, features: np.ndarray, columns: FeatureColumns) -> np.ndarray:

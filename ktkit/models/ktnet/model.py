@@ -1,25 +1,27 @@
 """Training ktnet's networks and trees, and blending their corrections to its linear model.
 
 The first network and the trees learn without the validation students, who tell when to stop and how far to trust
-each. The other networks learn from everyone, for as many epochs as were best for the first, or as the budget has left.
+each. The other networks learn from everyone, beside the first and for as many epochs.
 """
 
-from collections.abc import Callable
+import math
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 import torch
 from scipy.special import expit, log_expit
 from torch import Tensor, nn
 
+from ktkit.artifacts.arrays import take_part
 from ktkit.data.batches import Batch, State, Windows, afresh, scan, shuffled_windows
 from ktkit.data.histories import BLANK, Histories
 from ktkit.models.base import Ablation, Inputs
 from ktkit.models.features.rates import Rates
 from ktkit.models.ktnet.feature_extractor import FeatureExtractor
 from ktkit.models.ktnet.history_features import response_features
-from ktkit.models.ktnet.linear_model import needs_irt, take_part
+from ktkit.models.ktnet.linear_model import needs_irt
 from ktkit.models.ktnet.network import KtnetNetwork, KtnetSettings, Steps
 from ktkit.models.ktnet.regression import fit_weights
 from ktkit.models.ktnet.target_encoder import TYPICAL_LOG_DURATION, labelled_sample
@@ -27,14 +29,16 @@ from ktkit.models.ktnet.trees import Trees, fit_trees
 from ktkit.models.neural import TorchModel, cross_entropy
 from ktkit.models.search_space import Range, SearchSpace
 from ktkit.nn.devices import autocast, seeded, threads, to_device
-from ktkit.nn.training_loop import MIN_UPDATES_PER_EPOCH, fit_network
+from ktkit.nn.training_loop import MIN_UPDATES_PER_EPOCH, Learner, fit_learners
 from ktkit.runtime.checkpoint import Checkpoint
+from ktkit.runtime.cores import map_in_threads
 
 # An item with fewer answers than this has no vector of its own.
 LEAST_ITEM_ANSWERS = 5
-SMALLEST_BATCH = 16
-# A network that the budget would cut shorter than this is not worth averaging.
-LEAST_SHARE_OF_EPOCHS = 0.6
+# In answers.
+SMALLEST_BATCH = 800
+# The budget is shared out before training shows how many epochs it takes.
+USUAL_EPOCHS = 10
 # The trees and the blend are fitted on a sample of a larger log.
 MOST_BLENDED = 400_000
 # The shares of the networks' and the trees' corrections where validation students say nothing, and that prior's
@@ -49,6 +53,17 @@ class Described(NamedTuple):
     features: np.ndarray
 
 
+@dataclass(frozen=True)
+class Lesson:
+    """A training batch, and the generator of its dropout."""
+
+    windows: Windows
+    rng: np.random.Generator
+
+    def __len__(self) -> int:
+        return len(self.windows)
+
+
 class Ktnet(TorchModel[KtnetSettings]):
     paper = "ktkit's own, and the default"
     reads = ("items", "skills", "timestamps", "durations", "hints", "attempts")
@@ -60,6 +75,7 @@ class Ktnet(TorchModel[KtnetSettings]):
         "item_fade": Range(0.2, 5.0, log=True),
         "half_trust": Range(10.0, 400.0, log=True),
         "state_size": (64, 96, 160),
+        "item_size": (32, 64),
     }
     ablations: ClassVar[dict[str, Ablation]] = {
         "no-peers": Ablation("the peers' success on the item", {"use_peers": False}),
@@ -76,44 +92,71 @@ class Ktnet(TorchModel[KtnetSettings]):
     """Of the networks' and the trees' corrections. A model of format 1 has none: it is its networks alone."""
 
     def fit(self, training: Histories, validation: Histories, inputs: Inputs) -> dict[str, Any]:
-        self.network, self._items = nn.ModuleList(), self._item_rows(Rates.of(training, self.vocabulary))
+        settings, self._items = self.settings, self._item_rows(Rates.of(training, self.vocabulary))
+        count = min(max(math.ceil(settings.budget / len(training.row) / USUAL_EPOCHS), 1), settings.networks)
         fit_extractor = partial(
             FeatureExtractor.fit,
             expert=inputs.expert,
-            settings=self.settings,
+            settings=settings,
             vocabulary=self.vocabulary,
             run=self.run,
             with_irt=needs_irt(training),
         )
         # The first features know nothing of the validation students. Were they among the peers, a network could
         # learn an item's total from the others, and read their outcomes off the difference.
-        taught = training.select(~np.isin(training.students, validation.students)[training.student])
-        self.extractor, features = fit_extractor(taught)
-        figures = self._fit_and_validate(Described(taught, features), validation, inputs.checkpoint)
-        del taught, features
-
-        self.extractor, features = fit_extractor(training)
-        best, spare = figures["best_epoch"], int(self.settings.budget / len(features)) - figures["epochs"]
-        while len(self.network) < self.settings.networks and spare >= best * LEAST_SHARE_OF_EPOCHS:
-            spare -= self._add_network(Described(training, features), inputs.checkpoint, min(best, spare))["epochs"]
-        return figures | {"networks": len(self.network)}
-
-    def _fit_and_validate(
-        self, taught: Described, validation: Histories, checkpoint: Checkpoint | None
-    ) -> dict[str, Any]:
-        """The first network, the trees, and the share of each one's correction."""
+        students = [training.select(~np.isin(training.students, validation.students)[training.student])]
+        students += [training] * (count > 1)
+        extractors, features = zip(*map_in_threads(fit_extractor, students), strict=True)
+        taught, *everyone = map(Described, students, features, strict=True)
+        self.extractor = extractors[0]
         held_out = Described(validation, self.extractor.extract_all(validation))
-        labelled, column = validation.labelled, self.extractor.columns["linear_logit"]
-        sign = 2.0 * validation.outcome[labelled] - 1
+
+        figures = self._fit_networks([taught, *everyone * (count - 1)], held_out, inputs.checkpoint)
+        figures |= self._fit_trees_and_shares(taught, held_out)
+        # A log too large for two networks has no room for both sets of features either.
+        del students, features, taught, held_out
+        self.extractor = extractors[1] if everyone else fit_extractor(training)[0]
+        return figures | {"networks": count}
+
+    def _fit_networks(
+        self, taught: list[Described], held_out: Described, checkpoint: Checkpoint | None
+    ) -> dict[str, Any]:
+        """One network for each of `taught`."""
+        labelled = held_out.histories.labelled
+        sign = 2.0 * held_out.histories.outcome[labelled] - 1
 
         def validation_loss() -> float:
-            return float(-log_expit(sign * self._log_odds(self.network[0], held_out)[labelled]).mean())
+            return float(-log_expit(sign * self._first_log_odds(held_out)[labelled]).mean())
 
-        figures = self._add_network(taught, checkpoint, self.settings.epochs, validation_loss)
-        rows = labelled_sample(validation, MOST_BLENDED)
-        linear, correct = held_out.features[rows, column].astype(float), validation.outcome[rows]
+        with seeded(self.run.seed, self.device), threads(1):
+            self.network = nn.ModuleList(self._build() for _ in taught)
+            learners = [self._learner(number, own) for number, own in enumerate(taught)]
+            return fit_learners(learners, validation_loss, self.settings, self.run.seed, "Training", checkpoint)
+
+    def _learner(self, number: int, taught: Described) -> Learner[Lesson]:
+        network, settings, (histories, features) = cast(KtnetNetwork, self.network[number]), self.settings, taught
+        count = np.ceil(histories.lengths / settings.window).sum()
+        updates = min(settings.updates, len(features) / SMALLEST_BATCH)
+        batch_size = min(math.ceil(count / updates), settings.batch_size)
+        on_regression = self.extractor.rests_on_regression(number)
+
+        def shuffle(rng: np.random.Generator) -> list[Lesson]:
+            return [Lesson(windows, rng) for windows in shuffled_windows(histories, settings.window, batch_size, rng)]
+
+        def loss(lesson: Lesson) -> Tensor:
+            windows = lesson.windows
+            steps = self._steps(windows.batch(), features[windows.steps], on_regression)
+            with autocast(self.device, settings.bfloat16):
+                logits, _ = network(steps, network.recurrent.start(len(windows.student)), lesson.rng)
+            return cross_entropy(logits.float().sigmoid(), windows.labels())
+
+        return Learner(network, loss, shuffle, network.optimisers(max(count / batch_size, MIN_UPDATES_PER_EPOCH)))
+
+    def _fit_trees_and_shares(self, taught: Described, held_out: Described) -> dict[str, Any]:
+        rows, column = labelled_sample(held_out.histories, MOST_BLENDED), self.extractor.columns["linear_logit"]
+        linear, correct = held_out.features[rows, column].astype(float), held_out.histories.outcome[rows]
         corrections = np.zeros((len(rows), 2))
-        corrections[:, 0] = self._log_odds(self.network[0], held_out)[rows] - linear
+        corrections[:, 0] = self._first_log_odds(held_out)[rows] - linear
         if self.settings.trees:
             others = labelled_sample(taught.histories, MOST_BLENDED)
             features = np.concatenate([held_out.features[rows], taught.features[others]])
@@ -125,39 +168,7 @@ class Ktnet(TorchModel[KtnetSettings]):
         change = fit_weights(corrections, correct, linear + corrections @ prior, SHARE_PRECISION, np.zeros(2))
         self.shares = shares = (prior + change).clip(LEAST_SHARE, 1)
         trees = {"trees": len(self.trees.leaves), "share_of_trees": float(shares[1])} if self.trees else {}
-        return figures | trees | {"share_of_networks": float(shares[0])}
-
-    def _add_network(
-        self,
-        taught: Described,
-        checkpoint: Checkpoint | None,
-        epochs: int,
-        validation_loss: Callable[[], float] | None = None,
-    ) -> dict[str, Any]:
-        number, settings = len(self.network), self.settings
-        count = np.ceil(taught.histories.lengths / settings.window).sum()
-        batch_size = min(max(round(count / settings.updates), SMALLEST_BATCH), settings.batch_size)
-        seed = int(np.random.default_rng([self.run.seed, number]).integers(2**62))
-        with seeded(seed, self.device), threads(1):
-            self.network.append(network := self._build())
-
-            def loss(windows: Windows) -> Tensor:
-                steps = self._steps(windows.batch(), taught.features[windows.steps])
-                with autocast(self.device, settings.bfloat16):
-                    logits, _ = network(steps, network.recurrent.start(len(windows.student)))
-                return cross_entropy(logits.float().sigmoid(), windows.labels())
-
-            return fit_network(
-                network,
-                loss,
-                validation_loss,
-                partial(shuffled_windows, taught.histories, settings.window, batch_size),
-                settings.model_copy(update={"epochs": epochs}),
-                seed,
-                f"Training network {number + 1}",
-                checkpoint and checkpoint.part(number),
-                optimisers=network.optimisers(max(count / batch_size, MIN_UPDATES_PER_EPOCH)),
-            )
+        return trees | {"share_of_networks": float(shares[0])}
 
     def start(self, students: int) -> State:
         memory = np.zeros((students, len(self.network), 2, self.settings.state_size), dtype=np.float32)
@@ -166,8 +177,10 @@ class Ktnet(TorchModel[KtnetSettings]):
     def predict(self, batch: Batch, state: State) -> tuple[np.ndarray, State]:
         features, after = self.extractor.extract(batch, state)
         with self.inferring():
-            steps, memories = self._steps(batch, features), self._tensor(state["memory"]).unbind(1)
-            results = [network(steps, memory) for network, memory in zip(self.network, memories, strict=True)]
+            kinds = [self.extractor.rests_on_regression(number) for number in range(len(self.network))]
+            steps = {kind: self._steps(batch, features, kind) for kind in set(kinds)}
+            members = zip(self.network, kinds, self._tensor(state["memory"]).unbind(1), strict=True)
+            results = [network(steps[kind], memory) for network, kind, memory in members]
             logits, memory = (torch.stack(parts, dim=1).cpu().numpy() for parts in zip(*results, strict=True))
         after["memory"] = memory
         if self.shares is None:
@@ -205,21 +218,21 @@ class Ktnet(TorchModel[KtnetSettings]):
     def _tensor(self, array: np.ndarray) -> Tensor:
         return to_device(array, self.device, torch.float32)
 
-    def _steps(self, batch: Batch, features: np.ndarray) -> Steps:
-        (rows, trust), (features, offset) = self._items, self.extractor.for_networks(features)
+    def _steps(self, batch: Batch, features: np.ndarray, on_regression: bool) -> Steps:
+        (rows, trust), (features, offset) = self._items, self.extractor.for_network(features, on_regression)
         duration = features[..., self.extractor.columns["usual_duration"]].astype(np.float32)
         after = response_features(batch, expit(offset.astype(np.float32)), duration + TYPICAL_LOG_DURATION)
         tensors = map(self._tensor, (trust[batch.item, None], features, offset, after))
         return Steps(rows[batch.item], batch.skills, batch.correct != BLANK, *tensors)
 
-    def _log_odds(self, network: nn.Module, described: Described) -> np.ndarray:
-        """One network's, for each step."""
+    def _first_log_odds(self, described: Described) -> np.ndarray:
+        """The first network's, for each step."""
         histories, features = described
         log_odds = np.empty(len(features))
 
         def predict(windows: Windows, state: State) -> tuple[np.ndarray, State]:
-            steps = self._steps(windows.batch(), features[windows.steps])
-            logits, memory = network(steps, self._tensor(state["memory"]))
+            steps = self._steps(windows.batch(), features[windows.steps], self.extractor.rests_on_regression(0))
+            logits, memory = self.network[0](steps, self._tensor(state["memory"]))
             return logits.cpu().numpy(), {"memory": memory.cpu().numpy()}
 
         def start(students: int) -> State:

@@ -11,7 +11,8 @@ from torch.optim import AdamW, Optimizer
 from ktkit.models.base import Need
 from ktkit.models.ktnet.history_features import RESPONSE
 from ktkit.models.neural import NeuralSettings
-from ktkit.nn.layers import Recurrent, embed, embed_skills, embedding_weight, locked_dropout
+from ktkit.nn.devices import to_device
+from ktkit.nn.layers import Recurrent, embed, embed_skills, embedding_weight
 from ktkit.nn.muon import Muon
 
 # Question vectors are small, for the sake of the optimiser. This brings them to the scale of other inputs.
@@ -21,9 +22,9 @@ ITEM_RATE = 4
 
 
 class KtnetSettings(NeuralSettings):
-    state_size: int = Field(96, ge=1, le=4096)
+    state_size: int = Field(64, ge=1, le=4096)
     """The size of the LSTM's state."""
-    item_size: int = Field(64, ge=1, le=4096)
+    item_size: int = Field(32, ge=1, le=4096)
     """The size of an item's or a skill's vector."""
     head_size: int = Field(128, ge=1, le=4096)
     """The width of the layer that joins the state with the next question."""
@@ -33,7 +34,7 @@ class KtnetSettings(NeuralSettings):
     """The share of training answers whose item's vector is hidden."""
     half_trust: float = Field(100, gt=0)
     """An item's own vector counts half when training had this many answers to it."""
-    window: int = Field(50, ge=1)
+    window: int = Field(100, ge=1)
     batch_size: int = Field(256, ge=1)
     """The most windows in a batch. A smaller log gets smaller batches, to have about `updates` in an epoch."""
     updates: int = Field(150, ge=1)
@@ -41,7 +42,7 @@ class KtnetSettings(NeuralSettings):
     learning_rate: float = Field(0.005, gt=0)
     item_fade: float = Field(1.2, ge=0)
     """Weight decay on items' own vectors, per epoch: what the answers do not keep up fades away."""
-    tolerance: float = Field(0.001, ge=0)
+    tolerance: float = Field(0.0004, ge=0)
     weight_decay: float = Field(0.2, ge=0)
     use_peers: bool = True
     """Take in how other students did on the item."""
@@ -54,7 +55,7 @@ class KtnetSettings(NeuralSettings):
     trees: int = Field(240, ge=0, le=10_000)
     """The most boosted trees that are grown before the validation students are learned from."""
     budget: float = Field(14e6, ge=0)
-    """Further networks are trained until all of them together have passed over this many answers."""
+    """A large log gets only as many networks as it takes to pass over this many answers in ten epochs."""
 
     def takes(self) -> set[Need]:
         return {"expert"}
@@ -102,17 +103,26 @@ class KtnetNetwork(nn.Module):
             AdamW(groups, rate, weight_decay=decay, fused=True),
         ]
 
-    def forward(self, steps: Steps, memory: Tensor) -> tuple[Tensor, Tensor]:
-        """The log-odds of a right answer at each step, and the memory after the last."""
-        trust, features, dropout = steps.trust, steps.features, self.settings.dropout * self.training
-        if self.training:
-            trust = trust * (torch.rand_like(trust) >= self.settings.item_dropout)
+    def forward(self, steps: Steps, memory: Tensor, rng: np.random.Generator | None = None) -> tuple[Tensor, Tensor]:
+        """The log-odds of a right answer at each step, and the memory after the last.
+
+        Training gives `rng` for dropout, as networks that train side by side cannot share torch's.
+        """
+        trust, features, dropout = steps.trust, steps.features, self.settings.dropout
+
+        def kept(shape: tuple[int, ...], rate: float, scale: float = 1) -> Tensor | int:
+            return to_device((rng.random(shape) >= rate) * scale, trust.device, trust.dtype) if rng else 1
+
+        def locked_dropout(values: Tensor) -> Tensor:
+            return values * kept((len(values), 1, values.shape[-1]), dropout, 1 / (1 - dropout)) if rng else values
+
+        trust = trust * kept(trust.shape, self.settings.item_dropout)
         question = embed_skills(self.skills, steps.skills).addcmul(embed(self.items, steps.item_row), trust)
         scaled = question * QUESTION_SCALE
         context = (question + self.context(torch.cat([features, steps.response_features], dim=-1))).tanh()
         inputs = torch.cat([context, scaled * steps.response_features[..., RESPONSE["residual"], None]], dim=-1)
-        knowledge, memory = self.recurrent(locked_dropout(inputs, dropout), steps.update_mask, memory)
-        knowledge = locked_dropout(knowledge, dropout)
+        knowledge, memory = self.recurrent(locked_dropout(inputs), steps.update_mask, memory)
+        knowledge = locked_dropout(knowledge)
         match = self.match(knowledge) * scaled
         hidden = self.hidden(torch.cat([knowledge, scaled, match, features], dim=-1)).relu()
         correction = (self.output(hidden) + self.shortcut(features))[..., 0] + match.sum(dim=-1) / QUESTION_SCALE
