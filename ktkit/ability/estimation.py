@@ -39,7 +39,17 @@ def estimate_ability(
     seed: int = 0,
     jobs: int | None = None,
 ) -> Estimates:
-    """Ability and difficulty for the students and items outside `test_fold`, with that many `trajectories`."""
+    """Students' ability and items' difficulty, each adjusted for the other.
+
+    Args:
+        answers: An answer table.
+        test_fold: A fold of students to leave out.
+        levels: The number of groups of equal size in the column `level`.
+        trajectories: Also sort students into this many groups, by the shape of their learning curves.
+
+    Example:
+        ability, items = ktkit.estimate_ability(answers, trajectories=3)
+    """
     settings = AbilitySettings.resolve({"levels": levels, "trajectories": trajectories})
     run = Run.resolve({"seed": seed, "jobs": jobs})
     answers = check_answers(answers)

@@ -14,5 +14,6 @@ def check_ability(table: pd.DataFrame, name: str = "The table of abilities") -> 
 
 
 def read_ability(path: PathLike) -> pd.DataFrame:
+    """Read a table with `student` and `ability`, as `estimate_ability` makes or by hand."""
     source = read_source(path)
     return check_ability(parse_table(source, "ability", ABILITY.required), source.name)

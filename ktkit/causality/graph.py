@@ -99,6 +99,7 @@ def edge_weights(edges: pd.DataFrame) -> pd.Series:
 
 
 def read_graph(path: PathLike) -> pd.DataFrame:
+    """Read a mined graph, or your own table of edges with `source` and `target`."""
     if Path(path).suffix.lower() in DRAWINGS:
         raise InputError(f"{path} is for drawing, and cannot be read back. Give the graph as Parquet, NPZ or CSV.")
     source = read_source(path)

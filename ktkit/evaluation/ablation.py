@@ -31,7 +31,16 @@ def ablate(
     model: ModelKind = ABLATED_MODEL,
     **options: Unpack[CrossValidationOptions],
 ) -> Ablations:
-    """Cross-validate `model` with each of its parts taken away. The options are those of `evaluate`."""
+    """Cross-validate a model with each of its parts taken away, and say whether each helps.
+
+    Args:
+        answers: An answer table.
+        model: A name or a class that declares `ablations`.
+        options: Those of `evaluate`.
+
+    Example:
+        scores, effects = ktkit.ablate(answers, "tlpkt-pinn", test_folds=[0])
+    """
     if options.get("tune"):
         raise UsageError(
             "An ablation keeps all else equal. Tune the whole model with `train --tune`, and --set the result."

@@ -18,7 +18,14 @@ PASSED, FINDING, UNCHECKED = "passed", "finding", "unchecked"
 def audit(answers: pd.DataFrame, model: TrainedModel, *, test_fold: int | None = None, seed: int = 0) -> pd.DataFrame:
     """One row for each `check`, with its `result` (passed, finding or unchecked) and the `detail`.
 
-    `test_fold` is the fold that scores come from. By default it is the one that the model held out.
+    Args:
+        answers: An answer table.
+        model: The trained model to look for leaks in.
+        test_fold: The fold that scores come from. By default it is the one that the model held out.
+        seed: Chooses the answers at which look-ahead is tried.
+
+    Example:
+        checks = ktkit.audit(answers, ktkit.train(answers, "irt", test_fold=0))
     """
     answers = check_answers(answers)
     if test_fold is not None:

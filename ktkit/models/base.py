@@ -25,6 +25,8 @@ Need = Literal["graph", "ability", "expert"]
 
 
 class ModelSettings(Settings):
+    """A model's settings. A subclass's fields are the keys of `--set`, and their docstrings are its help."""
+
     validation_share: float = Field(0, ge=0, lt=1)
     """The share of training students set aside for choices such as when to stop."""
 
@@ -68,6 +70,11 @@ class Inputs:
 
 
 class Model[S: ModelSettings](ABC):
+    """The base of every model. A subclass gives `fit` and `predict`, and `start` if it remembers a student.
+
+    For a PyTorch module, extend `SequenceModel` instead.
+    """
+
     paper: ClassVar[str] = ""
     reads: ClassVar[tuple[str, ...]] = ()
     """What it uses of a log beside outcomes, for `ktkit models` to list."""

@@ -39,6 +39,8 @@ EPSILON = 1e-6
 
 
 class NeuralSettings(TrainingSettings, ModelSettings):
+    """The settings of a `NeuralModel`, which hold those of the training loop."""
+
     bfloat16: bool = True
     """Train with products in bfloat16, on a CPU that has instructions for it. Predictions never use it."""
 

@@ -18,6 +18,8 @@ SEQUENCES_AT_ONCE = 512
 
 
 class SequenceSettings(NeuralSettings):
+    """The settings of a `SequenceModel`. Extend it to add your own."""
+
     window: int = Field(100, ge=2, le=10_000)
     """The longest sequence that the module is given."""
     bfloat16: bool = False

@@ -50,6 +50,7 @@ class Rubric(Settings):
 
 
 def read_rubric(path: PathLike) -> Rubric:
+    """Read a rubric from a TOML file."""
     source = read_source(path)
     try:
         return Rubric.model_validate(tomllib.loads("\n".join(usual_form(source.text()).splitlines())))
