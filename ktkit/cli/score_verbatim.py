@@ -8,6 +8,7 @@ from ktkit.cli.options import Config, Device, Jobs, Json, Quiet, Seed, Set, outp
 from ktkit.cli.terminal import Terminal, open_terminal
 from ktkit.errors import UsageError
 from ktkit.verbatim.registry import SYSTEMS
+from ktkit.wording import count
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -148,7 +149,8 @@ def score_verbatim(
 
 
 def _describe(terminal: Terminal, summary: dict[str, Any], reasons: pd.Series) -> None:
-    terminal.say("Scored {texts:,} texts with {scorer}, in the language '{language}'.".format(**summary))
+    texts = count(summary["texts"], "text")
+    terminal.say(f"Scored {texts} with {summary['scorer']}, in the language '{summary['language']}'.")
     terminal.say(f"Levels: {', '.join(summary['levels'])}.")
     entailment = f" Entailment: {summary['entailment']}." if summary["entailment"] else ""
     terminal.say(f"Encoder: {summary['encoder'] or 'none'}.{entailment}")
@@ -160,7 +162,7 @@ def _describe(terminal: Terminal, summary: dict[str, Any], reasons: pd.Series) -
     }
     terminal.say_counts(summary, counts)
     if len(often := reasons[reasons != ""].str.split("; ").explode().value_counts()):
-        terminal.say(f"Reasons for review: {', '.join(f'{reason} ({count:,})' for reason, count in often.items())}.")
+        terminal.say(f"Reasons for review: {', '.join(f'{reason} ({times:,})' for reason, times in often.items())}.")
     if summary.get("agreement"):
         _describe_agreement(terminal, summary["agreement"])
 
@@ -175,8 +177,8 @@ def _describe_agreement(terminal: Terminal, found: dict[str, Any]) -> None:
 
     model, second, rows = found["model"], found.get("second_rater"), []
     if model["texts"] < FEWEST_TO_RESAMPLE:
-        same = round(model["accuracy"] * model["texts"])
-        terminal.say(f"The scorer gave the person's mark to {same} of {model['texts']} texts: too few to judge it by.")
+        same, texts = round(model["accuracy"] * model["texts"]), count(model["texts"], "text")
+        terminal.say(f"The scorer gave the person's mark to {same} of {texts}: too few to judge it by.")
         return
     for name in (name for name in model if name not in ("by_level", "confusion")):
         interval = " to ".join(map(cell, found["intervals"].get(name) or ()))

@@ -85,7 +85,8 @@ def transcribe(
         whisper, asked = whisper.to(choose_device(device)), _request(whisper.generation_config, model, language)
 
         def hear(path: Path) -> str:
-            text = _words_in(*soundfile.read(path, dtype="float32", always_2d=True), processor, whisper, asked)
+            sound, rate = soundfile.read(path, dtype="float32", always_2d=True)
+            text = _words_in(sound, rate, processor, whisper, asked)
             advance(1)
             return text
 

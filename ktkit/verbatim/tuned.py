@@ -53,7 +53,7 @@ class TunedEncoder(nn.Module):
         lengths = np.array(list(map(len, tokens)))
         weights = [weight for weight in self.parameters() if weight.requires_grad]
 
-        def gradient(rows: np.ndarray) -> Sequence[Tensor]:
+        def gradient(rows: np.ndarray) -> tuple[Tensor, ...]:
             with autocast(self.device):
                 scores = self([tokens[row] for row in rows])
             errors = scores - to_device(targets[rows], self.device, torch.float32)

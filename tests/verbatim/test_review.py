@@ -54,5 +54,5 @@ def test_the_summary_counts_reasons_and_makes_little_of_a_few_marks(run):
     pd.DataFrame({"text": ["osmosis", "", "a wall"], "level": ["", "1", "0"]}).to_csv("new.csv", index=False)
     said = run("score-verbatim", "new.csv", "--train", "marked.csv", "--encoder", "", "--review-below", 0).output
     assert "Reasons for review: empty (1)." in said
-    assert "of 1 texts: too few" in said
+    assert "of 1 text: too few" in said
     assert "qwk" not in said
