@@ -1,5 +1,7 @@
 """The command line. A command imports the library inside its function, so that `--help` starts fast."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -56,3 +58,5 @@ def main(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Knowledge tracing: from a log of answers to predictions, mastery, ability and prerequisites."""
+    # On its way out, Python would search all that the libraries made for cycles, which is a quarter of a small run.
+    atexit.register(gc.freeze)
