@@ -41,13 +41,15 @@ def _decode(fitted_on: str) -> np.ndarray:
     return np.frombuffer(base64.b64decode(fitted_on), dtype=RECORD)
 
 
-def record_fit(answers: pd.DataFrame, inherited: Iterable[str] = ()) -> str:
-    """Per student: a hash of the id, the number of answers, and a digest of those items and outcomes.
-
-    `inherited` holds the records of the fit's own inputs.
-    """
+def record_fit(answers: pd.DataFrame) -> str:
+    """Per student: a hash of the id, the number of answers, and a digest of those items and outcomes."""
     whole = _running_records(answers).drop_duplicates("student", keep="last")
-    return _encode(np.concatenate([whole.to_records(index=False).astype(RECORD), *map(_decode, inherited)]))
+    return _encode(whole.to_records(index=False).astype(RECORD))
+
+
+def join_records(records: Iterable[str]) -> str:
+    """One record of all that these were fitted on, such as a model and its own inputs."""
+    return _encode(np.concatenate(list(map(_decode, records))))
 
 
 def latest_time(answers: pd.DataFrame, inherited: Iterable[Provenance] = ()) -> float | None:

@@ -34,12 +34,25 @@ def hash_table(table: pd.DataFrame) -> str:
     """A hash of a table's names and values, whatever file it came from."""
     digest = hashlib.sha256()
     for name, column in table.items():
-        values = pa.array(column)
-        if pa.types.is_list(values.type):
-            values = pc.binary_join(values.cast(pa.list_(pa.string())), "\x1f")  # empty lists have no type
-        elif pa.types.is_timestamp(values.type):  # with a zone, each would be hashed as an object
-            values = values.cast(pa.timestamp("us", "UTC"), safe=False).cast(pa.int64())
-        codes, distinct = pd.factorize(pd.Series(values, dtype=pd.ArrowDtype(values.type)))
-        digest.update(f"{name}\0".encode() + codes.tobytes())
-        digest.update(pd.util.hash_array(np.asarray(distinct), categorize=False).tobytes())
+        codes, distinct = _factorize(pa.array(column))
+        digest.update(f"{name}\0".encode())
+        digest.update(codes.data)
+        del codes
+        digest.update(pd.util.hash_array(distinct, categorize=False).data)
     return digest.hexdigest()
+
+
+def _factorize(values: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
+    if pa.types.is_dictionary(values.type):
+        coded = pa.chunked_array(values).combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+        codes, used = _factorize(coded.indices)
+        return codes, _factorize(coded.dictionary.take(pa.array(used, pa.int64())))[1]
+    if pa.types.is_list(values.type):
+        values = pc.binary_join(values.cast(pa.list_(pa.string())), "\x1f")  # empty lists have no type
+    elif pa.types.is_timestamp(values.type):  # with a zone, each would be hashed as an object
+        values = values.cast(pa.timestamp("us", "UTC"), safe=False).cast(pa.int64())
+    column = pd.Series(values, dtype=pd.ArrowDtype(values.type))
+    if pa.types.is_int64(values.type):  # nearly all times are distinct, and Arrow's table of them is thrice as large
+        column = column.astype("Int64")
+    codes, distinct = pd.factorize(column)
+    return codes, np.asarray(distinct)

@@ -51,11 +51,11 @@ def parquet_provenance(source: Source) -> Provenance | None:
     return parse_provenance(header, source.name) if header else None
 
 
-def parse_parquet(source: Source) -> pd.DataFrame:
-    """The whole table, indexed by row number."""
+def parse_parquet(source: Source, columns: list[str] | None = None) -> pd.DataFrame:
+    """The table, indexed by row number."""
     provenance = parquet_provenance(source)
     with open_parquet(source) as file:
-        table = file.read().to_pandas(types_mapper=_pandas_type, ignore_metadata=True)
+        table = file.read(columns).to_pandas(types_mapper=_pandas_type, ignore_metadata=True)
     table.index += 1
     return attach(table, provenance) if provenance else table
 

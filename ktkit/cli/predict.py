@@ -93,7 +93,7 @@ def predict(
             raise UsageError("Give the answers as DATA. Without them, only --mastery and --guidance of a --state work.")
         prerequisites = read_graph(graph) if graph else None
         trained = load_model(model, code=code, device=device, jobs=jobs)
-        answers = None if data is None else read_answers(data, trained.provenance)
+        answers = None if data is None else read_answers(data, trained.provenance, compact=not expert)
         answers = read_expert(expert).attach(answers) if expert and answers is not None else answers
         if answers is None:
             predictions, mastered = None, Tracer.load(str(state), trained).mastery(mastered_at=mastered_at, **options)

@@ -71,9 +71,10 @@ def train(
         if parameters:
             require_parameters(model_type(model), model)
         checkpoint = None if output == "-" else Path(output).with_name(f".{Path(output).name}.checkpoint")
-        answers = read_answers(data)
+        # With no name of its own here, a large table is freed before the fit.
+        answers = read_answers(data) if parameters else None
         trained = training.train(
-            answers,
+            read_answers(data, compact=True) if answers is None else answers,
             model,
             test_fold=test_fold,
             graph=read_graph(graph) if graph else None,
@@ -88,7 +89,7 @@ def train(
             cluster=cluster,
         )
         trained.save(output)
-        if parameters:
+        if parameters and answers is not None:
             write_table(model_parameters(training_answers(answers, test_fold), trained), parameters)
         if checkpoint:
             Checkpoint(checkpoint).discard()

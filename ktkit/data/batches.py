@@ -126,7 +126,7 @@ def shuffled_windows(
     ]
 
 
-def _cohorts(histories: Histories) -> Iterator[np.ndarray]:
+def cohorts(histories: Histories) -> Iterator[np.ndarray]:
     """Students in groups, longest history first. Short histories go in larger groups, to fill a batch."""
     lengths = histories.lengths
     order = np.argsort(-lengths, kind="stable")
@@ -146,12 +146,13 @@ def scan[T](
     step: Callable[[Windows, State], tuple[T, State]],
     start: Callable[[np.ndarray], State],
     window: int = 256,
+    only: np.ndarray | None = None,
 ) -> Iterator[tuple[Windows, T, State]]:
     """Run `step` along whole histories, carrying the state. Yields each batch, its values and the state after it.
 
-    `start` gives the state of some students, from their indices.
+    `start` gives the state of some students, from their indices. `only` is one of the `cohorts`, to run alone.
     """
-    for cohort in _cohorts(histories):
+    for cohort in cohorts(histories) if only is None else [only]:
         lengths, state = histories.lengths[cohort], start(cohort)
         for offset in range(0, lengths[0], window):
             # The longest histories come first, so those that go on are the first rows of the state.

@@ -12,6 +12,8 @@ from ktkit.data.vocabulary import NO_SKILL, UNKNOWN, Vocabulary
 MOST_FOLLOWERS = 32
 # A skill that few students met says little about what comes after it.
 PRIOR_STUDENTS = 5
+# In a larger log, the order of skills is read from a sample of the students.
+MOST_STEPS = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class Curriculum:
         item_skills = np.full((vocabulary.item_codes, histories.skill_sets.shape[1]), NO_SKILL, np.int32)
         item_skills[usual["item"]] = histories.skill_sets[usual["set"]]
 
+        if len(histories.row) > MOST_STEPS:
+            histories = histories.select(histories.sample_students(MOST_STEPS))
         sets = pd.DataFrame({"student": histories.student, "set": histories.skill_set}).drop_duplicates()
         codes = histories.skill_sets[sets["set"]]
         row, column = np.nonzero(codes > UNKNOWN)

@@ -12,7 +12,7 @@ from pandas.api.internals import create_dataframe_from_blocks
 _TEXT = pd.StringDtype(na_value=np.nan)
 
 
-def text_array(texts: Sequence[str | None], taken: np.ndarray | None = None) -> pd.arrays.ArrowStringArray:
+def text_array(texts: Sequence[str | None], taken: np.ndarray | pa.Array | None = None) -> pd.arrays.ArrowStringArray:
     """All of the texts, or those at the positions `taken`."""
     array = pa.array(texts, pa.large_string())
     return pd.arrays.ArrowStringArray(array if taken is None else array.take(taken), dtype=_TEXT)

@@ -5,7 +5,7 @@ does both. A blank outcome is only predicted. Answers submitted together are fir
 What is known only after an answer is blank on every step that does not update.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,7 @@ import pandas as pd
 
 from ktkit.artifacts.hashing import hash_column
 from ktkit.artifacts.times import epoch_seconds
+from ktkit.data import compact
 from ktkit.data.vocabulary import Vocabulary
 
 BLANK = -1
@@ -71,6 +72,31 @@ class Histories:
 
         With a `horizon` of K, an answer updates only after the next K - 1 have been predicted.
         """
+        if len(answers) <= compact.ANSWERS_AT_ONCE or last_times is not None:
+            return cls._of_few(answers, vocabulary, last_times, horizon)
+        # Laying out steps takes thrice the memory of the result, so a large table goes a chunk at a time.
+        skill_sets, skill_set = vocabulary.encode_skill_sets(answers["skills"])
+        # Pages that are never written cost nothing.
+        room = len(answers) * (2 if "group" in answers or horizon > 1 else 1)
+        students, bounds, arrays, end = [], [], {}, 0
+        for rows, some in compact.student_chunks(answers):
+            part = cls._of_few(some, vocabulary, None, horizon)
+            part = replace(part, row=rows[part.row], skill_set=skill_set[rows[part.row]])
+            for name, values in part._by_step().items():
+                if _is_unknown(values):
+                    arrays[name] = np.broadcast_to(values[0], room)
+                else:
+                    arrays.setdefault(name, np.empty(room, values.dtype))[end : end + len(values)] = values
+            students += part.students
+            bounds.append(end + part.bounds[:-1])
+            end += len(part.row)
+        by_step = {name: values[:end] for name, values in arrays.items()}
+        return cls(students, np.concatenate([*bounds, [end]]), skill_sets, **by_step)
+
+    @classmethod
+    def _of_few(
+        cls, answers: pd.DataFrame, vocabulary: Vocabulary, last_times: np.ndarray | None, horizon: int
+    ) -> Self:
         student, students = pd.factorize(answers["student"], sort=True)
         row = np.argsort((student << 32) + answers["position"].to_numpy(), kind="stable")
         student = student[row]
@@ -118,14 +144,29 @@ class Histories:
 
     def select(self, steps: np.ndarray) -> Self:
         """Only the steps that a mask marks, and the students who have any."""
-        lengths = np.bincount(self.student[steps], minlength=len(self.students))
-        by_step = {field.name for field in fields(self)} - {"students", "bounds", "skill_sets"}
+        lengths = np.diff(np.searchsorted(np.flatnonzero(steps), self.bounds))
+        count = lengths.sum()
         return replace(
             self,
             students=[self.students[index] for index in np.flatnonzero(lengths)],
             bounds=np.append(0, lengths[lengths > 0].cumsum()),
-            **{name: getattr(self, name)[steps] for name in by_step},
+            **{name: own[:count] if _is_unknown(own) else own[steps] for name, own in self._by_step().items()},
         )
+
+    def of_students(self, first: int, end: int) -> Self:
+        """A range of the students. Nothing is copied."""
+        bounds = self.bounds[first : end + 1]
+        by_step = {name: values[bounds[0] : bounds[-1]] for name, values in self._by_step().items()}
+        return replace(self, students=self.students[first:end], bounds=bounds - bounds[0], **by_step)
+
+    def sample_students(self, steps: int) -> np.ndarray:
+        """A mask of the steps of random students, who together have about this many. It is the same each time."""
+        order, is_taken = np.random.default_rng(0).permutation(len(self.students)), np.empty(len(self.students), bool)
+        is_taken[order] = self.lengths[order].cumsum() - self.lengths[order] < steps
+        return np.repeat(is_taken, self.lengths)
+
+    def _by_step(self) -> dict[str, np.ndarray]:
+        return {name: values for name, values in vars(self).items() if name not in ("students", "bounds", "skill_sets")}
 
     @property
     def lengths(self) -> np.ndarray:
@@ -140,6 +181,11 @@ class Histories:
     def student(self) -> np.ndarray:
         """Each step's index into `students`."""
         return np.repeat(np.arange(len(self.students)), self.lengths)
+
+
+def _is_unknown(values: np.ndarray) -> bool:
+    """Whether it stands for a column that the table lacks, and so takes no memory."""
+    return values.dtype.kind == "f" and values.strides == (0,) and values.base is not None
 
 
 def _delay_updates(

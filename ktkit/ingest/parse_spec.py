@@ -119,7 +119,7 @@ def check_read_alike(answers: pd.DataFrame, model: Provenance, has_skills: bool)
     if not new.columns:
         return
     is_answer_table = new.format == AnswerTable.name or new.columns.get("order") == "position"
-    lacks_skills = "skill" not in new.columns and has_skills and not answers["skills"].list.len().any()
+    lacks_skills = "skill" not in new.columns and has_skills and not any(factorize_skills(answers["skills"])[0])
     has_others = own.has_q_matrix and "skill" in own.columns and not (new.has_q_matrix or is_answer_table)
     if lacks_skills or has_others:
         raise InputError(

@@ -52,16 +52,19 @@ def preprocess(logs: Table | Sequence[Table], *, q_matrix: Table | None = None, 
     return build_answers(discover(tables, settings, q_matrix), settings)
 
 
-def read_answers(path: Table, like: Provenance | None = None, keep: Sequence[str] = ()) -> pd.DataFrame:
+def read_answers(
+    path: Table, like: Provenance | None = None, keep: Sequence[str] = (), compact: bool = False
+) -> pd.DataFrame:
     """Read an answer table. Any other log is preprocessed: by default, or `like` the log in a model's provenance.
 
-    `keep` names the columns of such a log to carry over.
+    `keep` names the columns of such a log to carry over. With `compact`, a table from `preprocess` takes half the
+    memory, as its ids and skills are stored as codes. `train` and `predict` work on it as it is.
     """
     spec = ParseSpec.from_model(like) if like else ParseSpec()
     discovered = discover([path], LogOptions(), usual_encoding=spec.given.get("encoding"))
     (table, kind), *others = discovered.logs
     if not others and isinstance(table, ParquetReader) and table.provenance and kind is AnswerTable:
-        return check_answers(table.frame())
+        return check_answers(table.compact_answers() if compact else table.frame(), keep_compact=True)
     options = spec.options_for(table.columns, kind.name)
     try:
         answers = build_answers(discovered, options.model_copy(update={"keep": tuple(keep)}) if keep else options)

@@ -48,7 +48,7 @@ class _Rasch(NamedTuple):
 
 def fit_mastery(training: pd.DataFrame, vocabulary: Vocabulary) -> tuple[MasteryEstimator, MasteryFigures]:
     """The estimator, and figures that describe the log. Every answer in `training` has an outcome."""
-    training = _sample_students(training).filter(["student", "item", "skills", "correct", "position", "timestamp"])
+    training = sample_students(training).filter(["student", "item", "skills", "correct", "position", "timestamp"])
     steps = Steps.of(Histories.of(training, vocabulary))
     rasch = _fit_rasch(steps, vocabulary, has_items(training))
     is_first = is_first_attempt(steps, rasch.estimator.has_items)
@@ -88,7 +88,8 @@ def has_items(answers: pd.DataFrame) -> bool:
     return any(len(sets[code]) for code in items.index[items["min"] < items["max"]])
 
 
-def _sample_students(training: pd.DataFrame) -> pd.DataFrame:
+def sample_students(training: pd.DataFrame) -> pd.DataFrame:
+    """The answers that the estimator is fitted on."""
     if len(training) <= MOST_ANSWERS:
         return training
     student, names = pd.factorize(training["student"])

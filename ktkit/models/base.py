@@ -1,7 +1,8 @@
 """The interface that every model has: a state goes in with a batch, and a new state comes out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -85,6 +86,8 @@ class Model[S: ModelSettings](ABC):
     """What `ablate` compares it with, by name."""
     learns_from_validation: ClassVar[bool] = False
     """If so, `training` and the vocabulary hold the validation students too, to learn from once it has chosen."""
+    is_thread_safe: ClassVar[bool] = False
+    """Whether `predict` changes nothing in the model, so that groups of students can be predicted side by side."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -123,6 +126,12 @@ class Model[S: ModelSettings](ABC):
     @abstractmethod
     def predict(self, batch: Batch, state: State) -> tuple[np.ndarray, State]:
         """The chance of a right answer at each step, and the state after the batch."""
+
+    @contextmanager
+    def side_by_side(self) -> Iterator[int]:
+        """For a block, how many threads may call `predict` at once."""
+        with self.run.limit_threads():
+            yield self.run.jobs if self.is_thread_safe else 1
 
     def mastery(self, state: State) -> np.ndarray:
         """The model's own reading, which `--own-mastery` asks for: values from 0 to 1, of shape (students, skills).

@@ -124,6 +124,11 @@ class TorchModel[S: NeuralSettings](Model[S]):
         with torch.inference_mode(), threads(1), reproducible(self.device):
             yield
 
+    @contextmanager
+    def side_by_side(self) -> Iterator[int]:
+        with super().side_by_side() as jobs, threads(1):
+            yield jobs if self.device.type == "cpu" else 1
+
     def state_dict(self) -> dict[str, np.ndarray]:
         return weights_of(self.network)
 

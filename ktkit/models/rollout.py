@@ -1,14 +1,17 @@
 """Running a model over whole histories, carrying its state from window to window."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 
 import numpy as np
 
-from ktkit.data.batches import State, Windows, afresh, scan
+from ktkit.data.batches import COHORT, State, Windows, afresh, cohorts, scan
 from ktkit.data.histories import Histories
 from ktkit.errors import InputError
 from ktkit.models.base import Model
 from ktkit.progress import track
+from ktkit.runtime.cores import map_in_threads
 
 WINDOW = 128
 
@@ -27,12 +30,31 @@ def trace(
             raise InputError(f"The model gave predictions of shape {np.shape(predicted)}, not {windows.steps.shape}.")
         return predicted, state
 
-    with track("Predicting", len(probabilities)) as advance:
-        for windows, predicted, state in scan(histories, predict, start or afresh(model.start), WINDOW):
+    def follow(cohort: np.ndarray) -> list[tuple[np.ndarray, State]]:
+        finished = []
+        for windows, predicted, state in scan(histories, predict, start or afresh(model.start), WINDOW, cohort):
             probabilities[windows.steps[windows.real]] = predicted[windows.real]
             if (done := windows.is_last).any():
-                yield windows.student[done], {name: part[done] for name, part in state.items()}
+                finished.append((windows.student[done], {name: part[done] for name, part in state.items()}))
             advance(len(windows))
+        return finished
+
+    # Even asking for the cores would show in the time of one live answer.
+    sharing = model.side_by_side() if len(histories.students) > COHORT else nullcontext(1)
+    with track("Predicting", len(probabilities)) as advance, sharing as jobs:
+        for finished in map_in_threads(follow, cohorts(histories), jobs):
+            yield from finished
+
+
+def scan_side_by_side(
+    histories: Histories, step: Callable[[Windows, State], tuple[None, State]], start: Callable[[np.ndarray], State]
+) -> None:
+    """`scan`, with the cohorts in threads, for a `step` that stores its own results."""
+
+    def follow(cohort: np.ndarray) -> None:
+        deque(scan(histories, step, start, only=cohort), maxlen=0)
+
+    deque(map_in_threads(follow, cohorts(histories)), maxlen=0)
 
 
 def predict_steps(model: Model, histories: Histories) -> np.ndarray:

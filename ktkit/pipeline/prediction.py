@@ -9,6 +9,7 @@ from ktkit.artifacts.hashing import hash_table
 from ktkit.artifacts.provenance import stamp
 from ktkit.artifacts.schemas.models import PredictionsProvenance
 from ktkit.data.answers import check_answers
+from ktkit.data.compact import spelled_out
 from ktkit.data.histories import OPTIONAL_INPUTS, SHOWN, Histories, optional_inputs
 from ktkit.data.vocabulary import UNKNOWN
 from ktkit.errors import InputError
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 
 def predict(answers: pd.DataFrame, model: TrainedModel) -> pd.DataFrame:
     """A probability for each answer, from the student's earlier answers. Blank outcomes are predicted too."""
-    answers = check_answers(answers)
+    answers = check_answers(answers, keep_compact=True)
     return predictions_table(answers, model, probabilities_for(answers, model), {})
 
 
@@ -71,9 +72,10 @@ def count_practice(histories: Histories, skills: int) -> np.ndarray:
 def predictions_table(
     answers: pd.DataFrame, model: TrainedModel, probabilities: np.ndarray, counts: dict[str, int]
 ) -> pd.DataFrame:
-    table = answers[["student", "item", "position", "correct"]].assign(probability=probabilities)
     counts = {"answers": len(answers), "students": answers["student"].nunique()} | counts
     summary = counts | model.model.vocabulary.count_unseen(answers)
     # The model's own record goes along, so that these too are never scored on answers that it was fitted on.
     inputs = {"data": hash_table(answers), "model": model.digest()}
+    ids = {name: spelled_out(answers[name]) for name in ("student", "item")}
+    table = answers[[*ids, "position", "correct"]].assign(**ids, probability=probabilities)
     return stamp(table, model.provenance.derive(PredictionsProvenance, inputs=inputs, summary=summary))

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from ktkit.ability.table import check_ability
-from ktkit.artifacts.fitted_on import fitted_rows, latest_time, record_fit
+from ktkit.artifacts.fitted_on import fitted_rows, join_records, latest_time, record_fit
 from ktkit.artifacts.hashing import hash_bytes, hash_table
 from ktkit.artifacts.provenance import provenance_of
 from ktkit.artifacts.schemas.models import ModelOptions, ModelProvenance, ModelSummary
@@ -18,6 +19,7 @@ from ktkit.artifacts.schemas.registry import SCHEMAS
 from ktkit.artifacts.sources import PathLike
 from ktkit.causality.graph import check_graph, known_edges
 from ktkit.data.answers import check_answers
+from ktkit.data.compact import student_chunks
 from ktkit.data.curriculum import Curriculum
 from ktkit.data.folds import describe_fit, split_validation, training_answers
 from ktkit.data.histories import Histories, optional_inputs, times_are_shown
@@ -26,7 +28,7 @@ from ktkit.errors import InputError, UsageError
 from ktkit.experts.base import Expert
 from ktkit.experts.reading import check_names, pack_expert
 from ktkit.ingest.parse_spec import ParseSpec
-from ktkit.mastery.fitting import fit_mastery
+from ktkit.mastery.fitting import fit_mastery, sample_students
 from ktkit.models.base import Inputs, ModelSettings
 from ktkit.models.registry import DEFAULT_MODEL, MODELS, ModelKind, model_label, model_type, own_code, recorded_name
 from ktkit.pipeline.fitted_inputs import fit_input, inputs_to_fit
@@ -74,7 +76,7 @@ def train(
     kind = model_type(model)
     resolved = kind.settings_type.resolve(settings)
     expert = _usable_expert(expert, model_label(model), resolved)
-    answers = check_answers(answers).drop(columns="expert", errors="ignore")
+    answers = check_answers(answers, keep_compact=expert is None and not tune).drop(columns="expert", errors="ignore")
     if expert:
         check_names(expert, answers)
         expert.refuse_fitted(answers, (answers["fold"] == test_fold).to_numpy())
@@ -113,26 +115,37 @@ def train(
         else:
             log.warning("%s has no setting left to search, so --tune is unused.", model_label(model))
     options: ModelOptions = {"model": recorded_name(model), "test_fold": test_fold, "settings": resolved.model_dump()}
-    parts = split_validation(training, resolved.validation_share, run.seed)
-    learned_from = training if kind.learns_from_validation else parts[0]
+    learned_from, held_out = split_validation(training, resolved.validation_share, run.seed)
+    learned_from = training if kind.learns_from_validation else learned_from
     vocabulary = Vocabulary.of(learned_from)
     with _seeded(model, run, stage=0):
         fitted = kind(resolved, vocabulary, run)
+
+    described, used, reading = (
+        describe_fit(training, test_fold),
+        optional_inputs(training),
+        ParseSpec.for_model(answers),
+    )
+    fitted_on = _record_fit(training, [origin.fitted_on for origin in origins.values() if origin])
+    fitted_until, sample = latest_time(training, filter(None, origins.values())), sample_students(training)
 
     started = time.perf_counter()
     inputs: dict[str, pd.DataFrame | None] = dict(given)
     inputs |= {own.need: fit_input(own, training, run) for own in inputs_to_fit(resolved) if own.need not in given}
     kept = None if checkpoint is None else Checkpoint(Path(checkpoint), run_key(model, answers, options, hashes, seed))
     histories = Histories.of(learned_from, vocabulary)
-    validation = Histories.of(parts[1], vocabulary) if resolved.validation_share else histories
+    validation = Histories.of(held_out, vocabulary) if resolved.validation_share else histories
+    # Unless the caller keeps a large table too, the fit has its memory.
+    del answers, training, learned_from, held_out
+    pa.default_memory_pool().release_unused()
     with run.limit_threads(), _seeded(model, run, stage=1):
         figures = fitted.fit(histories, validation, Inputs(**inputs, expert=expert, checkpoint=kept))
 
     summary: ModelSummary = {
-        **describe_fit(training, test_fold),
+        **described,
         "validation_students": len(validation.students) if resolved.validation_share else 0,
-        "optional_inputs": optional_inputs(training),
-        "reading": ParseSpec.for_model(answers).model_dump(),
+        "optional_inputs": used,
+        "reading": reading.model_dump(),
         "train_seconds": time.perf_counter() - started,
         "figures": figures or {},
     }
@@ -142,7 +155,7 @@ def train(
     if with_mastery and vocabulary.skills:
         started = time.perf_counter()
         with run.limit_threads():
-            estimator, summary["mastery"] = fit_mastery(training, vocabulary)
+            estimator, summary["mastery"] = fit_mastery(sample, vocabulary)
         curriculum = Curriculum.of(histories, vocabulary)
         summary["mastery_seconds"] = time.perf_counter() - started
     provenance = ModelProvenance(
@@ -150,11 +163,15 @@ def train(
         seed=run.seed,
         inputs=hashes,
         summary=summary,
-        fitted_on=record_fit(training, [origin.fitted_on for origin in origins.values() if origin]),
-        fitted_until=latest_time(training, filter(None, origins.values())),
+        fitted_on=fitted_on,
+        fitted_until=fitted_until,
         unknown=unknown,
     )
     return TrainedModel(fitted, provenance, estimator, curriculum)
+
+
+def _record_fit(training: pd.DataFrame, inherited: list[str]) -> str:
+    return join_records([*(record_fit(some) for _, some in student_chunks(training)), *inherited])
 
 
 @contextmanager

@@ -1,18 +1,21 @@
 """All that ktnet's networks and trees are told of a step before its answer."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 
-from ktkit.data.batches import Batch, State, Windows, afresh, scan
+from ktkit.data.batches import Batch, State, Windows, afresh
 from ktkit.data.histories import Histories
 from ktkit.data.vocabulary import Vocabulary
 from ktkit.experts.base import Expert
 from ktkit.models.features.columns import FeatureColumns
 from ktkit.models.features.expert_adapter import ExpertAdapter
 from ktkit.models.ktnet.habits import HABITS, habit_features, start_habits
+from ktkit.models.ktnet.feature_file import FeatureFile
 from ktkit.models.ktnet.history_features import COUNTERS, start_history
 from ktkit.models.ktnet.linear_model import LINEAR, LinearModel, residual_logit
 from ktkit.models.ktnet.network import KtnetSettings
@@ -23,10 +26,17 @@ from ktkit.models.ktnet.target_encoder import (
     TARGET_ENCODING,
     TargetEncoder,
 )
+from ktkit.models.rollout import scan_side_by_side
+from ktkit.progress import track
 from ktkit.runtime.run import Run
 
 ADVICE = FeatureColumns(expert_residual=1)
 ALL_FEATURES = FEATURES + HABITS + LINEAR
+# In a larger log, the peers are a sample of the students. The networks still learn from everyone.
+MOST_PEER_STEPS = 8_000_000
+STEPS_AT_ONCE = 2_000_000
+
+type Features = np.ndarray | FeatureFile
 
 
 @dataclass(frozen=True)
@@ -46,8 +56,38 @@ class FeatureExtractor:
         vocabulary: Vocabulary,
         run: Run,
         with_irt: bool,
-    ) -> tuple[Self, np.ndarray]:
+    ) -> tuple[Self, Features]:
         """Also gives each step's features, in which what is known of the peers leaves its student out."""
+        if len(histories.row) <= MOST_PEER_STEPS:
+            return cls._fit_to_all(histories, expert, settings, vocabulary, run, with_irt)
+        is_peer = histories.sample_students(MOST_PEER_STEPS)
+        extractor, of_peers = cls._fit_to_all(histories.select(is_peer), expert, settings, vocabulary, run, with_irt)
+        shape = len(histories.row), extractor.columns.width
+        return extractor, FeatureFile(shape, partial(extractor._with_others, histories, is_peer, of_peers))
+
+    def _with_others(self, histories: Histories, is_peer: np.ndarray, of_peers: np.ndarray) -> Iterator[np.ndarray]:
+        """Every step's features, a chunk at a time. A student who is not among the peers is like a new one."""
+        cuts = np.searchsorted(histories.bounds, np.arange(0, len(is_peer), STEPS_AT_ONCE))
+        taken = 0
+        with track("Describing answers", len(is_peer)) as advance:
+            for first, end in pairwise(np.unique([*cuts, len(histories.students)])):
+                known = is_peer[histories.bounds[first] : histories.bounds[end]]
+                features = np.empty((len(known), self.columns.width), dtype=np.float16)
+                features[known] = of_peers[taken : (taken := taken + known.sum())]
+                features[~known] = self.extract_all(histories.of_students(first, end).select(~known))
+                yield features
+                advance(len(known))
+
+    @classmethod
+    def _fit_to_all(
+        cls,
+        histories: Histories,
+        expert: Expert | None,
+        settings: KtnetSettings,
+        vocabulary: Vocabulary,
+        run: Run,
+        with_irt: bool,
+    ) -> tuple[Self, np.ndarray]:
         adapter = ExpertAdapter.fit(expert, histories, vocabulary) if expert else None
         columns = _columns(ALL_FEATURES, adapter)
         features = np.zeros((len(histories.row), columns.width), dtype=np.float16)
@@ -116,8 +156,13 @@ class FeatureExtractor:
 
     def extract_all(self, histories: Histories) -> np.ndarray:
         features = np.empty((len(histories.row), self.columns.width), dtype=np.float16)
-        for windows, some, _ in scan(histories, lambda w, state: self.extract(w.batch(), state), afresh(self.start)):
+
+        def extract(windows: Windows, state: State) -> tuple[None, State]:
+            some, state = self.extract(windows.batch(), state)
             features[windows.steps[windows.real]] = some[windows.real]
+            return None, state
+
+        scan_side_by_side(histories, extract, afresh(self.start))
         return features
 
     def state_dict(self) -> dict[str, np.ndarray]:

@@ -1,6 +1,5 @@
 """How other students did in the same situation, beside what their records expected."""
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
@@ -9,13 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from ktkit.data.batches import Batch, State, Windows, afresh, scan
+from ktkit.data.batches import Batch, State, Windows, afresh
 from ktkit.data.histories import Histories
 from ktkit.data.vocabulary import NO_SKILL, Vocabulary
 from ktkit.models.features.columns import FeatureColumns
 from ktkit.models.features.counters import LAST
 from ktkit.models.features.rates import Rates, mean_rate, own_counts
 from ktkit.models.ktnet.history_features import HISTORY, PATTERNS, SITUATIONS, history_features, start_history
+from ktkit.models.rollout import scan_side_by_side
 from ktkit.stats.logistic import fit_dense_logistic
 
 TARGET_ENCODING = FeatureColumns(
@@ -125,7 +125,7 @@ def _read_histories(
         features[steps, : HISTORY.width], situations[steps] = history[real], keys[real]
         return None, state
 
-    deque(scan(histories, read, afresh(start_history)), maxlen=0)
+    scan_side_by_side(histories, read, afresh(start_history))
     keys = pd.Index(np.sort(pd.unique(situations.ravel())))
     codes = np.empty(situations.shape, dtype=np.int32, order="F")
     for column, met in enumerate(situations.T):
