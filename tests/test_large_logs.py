@@ -110,5 +110,5 @@ def test_a_full_disk_is_named(monkeypatch):
             raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(tempfile, "TemporaryFile", Full)
-    with pytest.raises(InputError, match="No space left on device. Set TMPDIR"):
+    with pytest.raises(InputError, match=r"No space left on device\. Set TMPDIR"):
         FeatureFile((1, 1), lambda: [np.zeros((1, 1), np.float16)])[np.zeros(1, int)]

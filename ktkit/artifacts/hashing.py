@@ -8,6 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+# A compact answer table holds these as codes, and has the hash that it would have with their text.
+CODED = ("student", "item", "group", "skills")
+
 
 def hash_texts(texts: Iterable[str], salt: str = "") -> np.ndarray:
     digests = (hashlib.blake2b(f"{salt}\0{text}".encode(), digest_size=8).digest() for text in texts)
@@ -34,7 +37,7 @@ def hash_table(table: pd.DataFrame) -> str:
     """A hash of a table's names and values, whatever file it came from."""
     digest = hashlib.sha256()
     for name, column in table.items():
-        codes, distinct = _factorize(pa.array(column))
+        codes, distinct = _factorize(pa.array(column), name in CODED)
         digest.update(f"{name}\0".encode())
         digest.update(codes.data)
         del codes
@@ -42,9 +45,9 @@ def hash_table(table: pd.DataFrame) -> str:
     return digest.hexdigest()
 
 
-def _factorize(values: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
-    if pa.types.is_dictionary(values.type):
-        coded = pa.chunked_array(values).combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+def _factorize(values: pa.Array | pa.ChunkedArray, as_text: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    if as_text and pa.types.is_dictionary(values.type):
+        coded = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
         codes, used = _factorize(coded.indices)
         return codes, _factorize(coded.dictionary.take(pa.array(used, pa.int64())))[1]
     if pa.types.is_list(values.type):

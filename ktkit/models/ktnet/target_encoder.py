@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit, logit
 
 from ktkit.data.batches import Batch, State, Windows, afresh
@@ -15,6 +15,7 @@ from ktkit.models.features.columns import FeatureColumns
 from ktkit.models.features.counters import LAST
 from ktkit.models.features.rates import Rates, mean_rate, own_counts
 from ktkit.models.ktnet.history_features import HISTORY, PATTERNS, SITUATIONS, history_features, start_history
+from ktkit.models.ktnet.situations import KeyIndex, add_up
 from ktkit.models.rollout import scan_side_by_side
 from ktkit.stats.logistic import fit_dense_logistic
 
@@ -61,20 +62,23 @@ class TargetEncoder:
         codes, keys = _read_histories(histories, rates.item_counts, other_rates, features)
         values, expect = _values(histories), _expectation(histories, features[:, : HISTORY.width])
 
-        def add_up(steps: np.ndarray | slice, value: np.ndarray) -> np.ndarray:
-            return np.sum([np.bincount(column[steps], value[steps], len(keys)) for column in codes.T], axis=0)
-
-        sums = np.column_stack([add_up(slice(None), value) for value in values.T])
+        sums = add_up(codes, values, len(keys))
         for number, skill_rates in enumerate(other_rates):
             steps = np.flatnonzero(group == number)
-            others = sums - np.column_stack([add_up(steps, value) for value in values.T])
+            own = add_up(codes[steps], values[steps], len(keys))
+            others = np.subtract(sums, own, out=own)
             # What was expected of the others rests on the skills' rates, so those too must leave this group out.
-            others[:, EXPECTED] = add_up(slice(None), expect(skill_rates) * (group != number))
+            others[:, EXPECTED] = add_up(codes, (expect(skill_rates) * (group != number))[:, None], len(keys))[:, 0]
             skill_logit = features[steps, HISTORY["skill_logit"]].astype(np.float32)
-            features[steps, HISTORY.width :] = _compare(others.astype(np.float32)[codes[steps]], skill_logit)
-        sums[:, EXPECTED] = add_up(slice(None), expect(rates.skill_rates))
+            features[steps, HISTORY.width :] = _compare(others[codes[steps]].astype(np.float32), skill_logit)
+            del own, others
+        sums[:, EXPECTED] = add_up(codes, expect(rates.skill_rates)[:, None], len(keys))[:, 0]
         least_evidence = np.quantile(features[:, FEATURES["evidence"]], LEAST_EVIDENCE, axis=0, method="lower")
         return cls(rates, keys, sums.astype(np.float32), least_evidence.astype(np.float32))
+
+    @cached_property
+    def _index(self) -> KeyIndex:
+        return KeyIndex(self.keys)
 
     def state_dict(self) -> dict[str, np.ndarray]:
         return vars(self.rates) | {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
@@ -87,7 +91,7 @@ class TargetEncoder:
 
     def encode(self, batch: Batch, state: State) -> tuple[np.ndarray, State]:
         history, situations, state = history_features(batch, self.rates.expect(batch.item, batch.skills), state)
-        place = np.minimum(np.searchsorted(self.keys, situations), len(self.keys) - 1)
+        place = self._index.nearest(situations)
         sums = self.sums[place] * (self.keys[place] == situations)[..., None]
         compared, evidence = _compare(sums, history[..., HISTORY["skill_logit"]]), TARGET_ENCODING["evidence"]
         if self.least_evidence is not None:
@@ -126,11 +130,9 @@ def _read_histories(
         return None, state
 
     scan_side_by_side(histories, read, afresh(start_history))
-    keys = pd.Index(np.sort(pd.unique(situations.ravel())))
-    codes = np.empty(situations.shape, dtype=np.int32, order="F")
-    for column, met in enumerate(situations.T):
-        codes[:, column] = keys.get_indexer(met)
-    return codes, keys.to_numpy()
+    keys = np.sort(situations, axis=None)
+    keys = keys[np.append(True, keys[1:] != keys[:-1])]
+    return KeyIndex(keys).nearest(situations), keys
 
 
 def _values(histories: Histories) -> np.ndarray:
