@@ -28,9 +28,10 @@ class Rates:
     def of(cls, histories: Histories, vocabulary: Vocabulary, among: np.ndarray | bool = True) -> Self:
         """`among` marks the steps to count. A skill falls back to the rate of all steps."""
         taught, counted = histories.outcome[histories.update_mask], histories.update_mask & among
-        correct, skills = histories.outcome[counted], histories.skill_sets[histories.skill_set[counted]]
-        step, column = np.nonzero(skills != NO_SKILL)
-        right, answers = _counts(skills[step, column], correct[step], vocabulary.skill_codes).T
+        correct, sets = histories.outcome[counted], histories.skill_sets
+        row, column = np.nonzero(sets != NO_SKILL)
+        of_sets = _counts(histories.skill_set[counted], correct, len(sets))[row]
+        right, answers = (np.bincount(sets[row, column], count, vocabulary.skill_codes) for count in of_sets.T)
         overall = (taught.sum() + 1) / (len(taught) + 2)
         items = _counts(histories.item[counted], correct, vocabulary.item_codes)
         items[UNKNOWN] = 0

@@ -14,8 +14,8 @@ from ktkit.data.vocabulary import Vocabulary
 from ktkit.experts.base import Expert
 from ktkit.models.features.columns import FeatureColumns
 from ktkit.models.features.expert_adapter import ExpertAdapter
-from ktkit.models.ktnet.habits import HABITS, habit_features, start_habits
 from ktkit.models.ktnet.feature_file import FeatureFile
+from ktkit.models.ktnet.habits import HABITS, habit_features, start_habits
 from ktkit.models.ktnet.history_features import COUNTERS, start_history
 from ktkit.models.ktnet.linear_model import LINEAR, LinearModel, residual_logit
 from ktkit.models.ktnet.network import KtnetSettings
@@ -190,11 +190,12 @@ def _habits(features: np.ndarray, batch: Batch, columns: FeatureColumns, state: 
 
 
 def _fill_in_all_habits(features: np.ndarray, histories: Histories, columns: FeatureColumns) -> None:
-    def follow(windows: Windows, state: State) -> tuple[np.ndarray, State]:
-        return _habits(features[windows.steps], windows.batch(), columns, state)
-
-    for windows, habits, _ in scan(histories, follow, afresh(start_habits)):
+    def follow(windows: Windows, state: State) -> tuple[None, State]:
+        habits, state = _habits(features[windows.steps], windows.batch(), columns, state)
         features[windows.steps[windows.real], columns.span(HABITS)] = habits[windows.real]
+        return None, state
+
+    scan_side_by_side(histories, follow, afresh(start_habits))
 
 
 def _ablate(features: np.ndarray, columns: FeatureColumns, settings: KtnetSettings) -> None:

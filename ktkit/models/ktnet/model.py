@@ -19,7 +19,7 @@ from ktkit.data.batches import Batch, State, Windows, afresh, scan, shuffled_win
 from ktkit.data.histories import BLANK, Histories
 from ktkit.models.base import Ablation, Inputs
 from ktkit.models.features.rates import Rates
-from ktkit.models.ktnet.feature_extractor import FeatureExtractor
+from ktkit.models.ktnet.feature_extractor import FeatureExtractor, Features
 from ktkit.models.ktnet.history_features import response_features
 from ktkit.models.ktnet.linear_model import needs_irt
 from ktkit.models.ktnet.network import KtnetNetwork, KtnetSettings, Steps
@@ -50,7 +50,7 @@ class Described(NamedTuple):
     """Histories, and the features of their steps."""
 
     histories: Histories
-    features: np.ndarray
+    features: Features
 
 
 @dataclass(frozen=True)
@@ -154,7 +154,7 @@ class Ktnet(TorchModel[KtnetSettings]):
 
     def _fit_trees_and_shares(self, taught: Described, held_out: Described) -> dict[str, Any]:
         rows, column = labelled_sample(held_out.histories, MOST_BLENDED), self.extractor.columns["linear_logit"]
-        linear, correct = held_out.features[rows, column].astype(float), held_out.histories.outcome[rows]
+        linear, correct = held_out.features[rows][:, column].astype(float), held_out.histories.outcome[rows]
         corrections = np.zeros((len(rows), 2))
         corrections[:, 0] = self._first_log_odds(held_out)[rows] - linear
         if self.settings.trees:
