@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ktkit.artifacts.schemas.graph import ORDER
 from ktkit.causality.graph import ENDS, describe_unknown, edges_of
+from ktkit.ingest.columns import listed
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,8 @@ class Prerequisites(NamedTuple):
 
         needs, firm_needs = (matrix(target, size, kept) for kept in (np.ones_like(is_firm), is_firm))
         cycles, cycle = connected_components(needs, connection="strong")
+        if circling := skills[np.bincount(cycle)[cycle] > 1].tolist():
+            log.warning("The graph has a cycle, so these skills do not wait for each other: %s.", listed(circling))
         # Were its own edges to count, no skill of a cycle could ever be ready.
         enters = cycle[source] != cycle[target]
         gates, firm_gates = (matrix(cycle[target], cycles, kept)[cycle] for kept in (enters, enters & is_firm))

@@ -141,3 +141,11 @@ def test_a_hand_made_count_of_right_answers_is_heeded():
     assert ktkit.guide(mastery, top_skills=4).query("advice == 'ready'")["skill"].tolist() == ["b", "a", "d", "c"]
     with pytest.raises(ktkit.InputError, match="more in 'right'"):
         ktkit.guide(mastery.assign(right=5))
+
+
+def test_a_cycle_is_named(caplog):
+    mastery = mastery_of(a=0.3, b=0.2, c=0.1, d=0.5)
+    ktkit.guide(mastery, graph_of("ab", "bc"))
+    assert not caplog.text
+    ktkit.guide(mastery, graph_of("ab", "bc", "cb", "cd"))
+    assert "do not wait for each other: 'b', 'c'." in caplog.text
