@@ -5,6 +5,7 @@ Only a change in the chance of *becoming* good at it counts. Parents found for B
 skills that matter only through them.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from ktkit.causality.signals import Signals
 from ktkit.causality.target import Target, TargetFit
 from ktkit.data.vocabulary import NO_SKILL
 from ktkit.progress import track
+from ktkit.runtime.cores import map_in_threads
 from ktkit.runtime.workers import Workers
 from ktkit.stats.chains import Chains
 from ktkit.stats.hmm import HmmFit
@@ -25,8 +27,9 @@ INTERCEPT_PRECISION, CONTROL_PRECISION = 0.5, 4.0
 # A lower bar lets chance sources in, and their refitted tests are then too bold.
 ENTRY_Z, MAX_PARENTS = 3.0, 5
 MAX_SHARED_ANSWERS = 0.5
-TASKS_ALONE = 20
 TASKS_PER_WORKER = 2
+# With fewer entries for each skill, the time goes to Python itself, and threads would only wait for each other.
+ENTRIES_FOR_THREADS = 2000
 
 
 class PairTests(NamedTuple):
@@ -52,11 +55,9 @@ def granger_tests(fit: HmmFit, signals: Signals, held_fixed: Signals, min_studen
     distinct = _distinct_sources(fit.chains)
     skills = np.flatnonzero(np.bincount(fit.chains.skill, np.diff(fit.chains.bounds) > 1) >= min_students)
     tester = _Tester(fit, Controls(fit, signals), signals, held_fixed, distinct, min_students)
-    # Each task of a worker takes a copy of the fit along, so they are few. A lone process has many, to show progress.
-    tasks = TASKS_PER_WORKER * workers.count() if workers.client or workers.jobs > 1 else TASKS_ALONE
     targets: list[_TargetTests] = []
     with track("Testing pairs of skills", len(skills)) as advance:
-        for _, some in workers.map(tester.test_all, [skills[n::tasks] for n in range(min(tasks, len(skills)))]):
+        for some in _share_out(tester, skills, workers):
             targets += some
             advance(len(some))
 
@@ -70,6 +71,15 @@ def granger_tests(fit: HmmFit, signals: Signals, held_fixed: Signals, min_studen
             tests.effect[testable, skill], tests.error[testable, skill] = derivatives.learning(precision)
             tests.students[:, skill] = students
     return tests
+
+
+def _share_out(tester: _Tester, skills: np.ndarray, workers: Workers) -> Iterator[list[_TargetTests]]:
+    if workers.client:
+        # Each task takes a copy of the fit along, so they are few.
+        tasks = min(TASKS_PER_WORKER * workers.count(), len(skills))
+        return (some for _, some in workers.map(tester.test_all, [skills[n::tasks] for n in range(tasks)]))
+    is_small = len(tester.fit.chains.step) < ENTRIES_FOR_THREADS * len(skills)
+    return map_in_threads(tester.test_all, skills[:, None], 1 if is_small else workers.jobs)
 
 
 def _distinct_sources(chains: Chains) -> np.ndarray:

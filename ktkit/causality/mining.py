@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import networkx as nx
@@ -36,7 +35,6 @@ from ktkit.stats.hmm import HmmFit, fit_hmm
 log = logging.getLogger(__name__)
 
 MAX_GRAPH_SKILLS = 3_000
-FEW_ANSWERS = 500_000
 # Half of what abilities take, since each target's own effects are fitted again for its tests.
 HMM_STAGES = (12, 12, 20)
 
@@ -136,8 +134,6 @@ def mine_causality(
     with open_workers(run.jobs, cluster) as workers, run.limit_threads():
         fit = fit_hmm(chains, HMM_STAGES)
         regressors = read_regressors(training, fit, method_settings, run)
-        # Starting processes takes longer than testing a small log.
-        workers = replace(workers, jobs=1) if len(training) < FEW_ANSWERS else workers
         tests = granger_tests(fit, regressors.tested, regressors.held_fixed, options.min_students, workers)
     order = order_of_practice(training, chains)
     mined = _tabulate(tests, order, regressors.matrices, options)

@@ -72,7 +72,7 @@ def evaluate(
         output = terminal.plan(
             "scores", DEFAULT_OUTPUT, output, inputs, [comparison, slices], markup=[output, comparison]
         )
-        specs = _load(models, code, flags.device)
+        specs = _load(models, code, flags.device, flags.jobs)
         origins = [spec.provenance for spec in specs.values() if isinstance(spec, TrainedModel)]
         result = scoring.evaluate(
             read_answers(data, shared_origin(origins)),
@@ -103,7 +103,7 @@ def _split(assignment: str) -> tuple[str, str]:
     return name, path
 
 
-def _load(models: list[str], code: str | None, device: str) -> dict[str, ModelSpec]:
+def _load(models: list[str], code: str | None, device: str, jobs: int | None) -> dict[str, ModelSpec]:
     """A file is called by the name of its model or, where two would share one, by its path."""
     from ktkit.evaluation.entries import name_of
     from ktkit.pipeline.trained_model import load_model
@@ -112,7 +112,7 @@ def _load(models: list[str], code: str | None, device: str) -> dict[str, ModelSp
     for text in models:
         if Path(text).suffix == ".py" or not (Path(text).suffix or Path(text).exists() or text == "-"):
             model_type(text)  # says how models are named, if this one is misspelt or lacks its class
-        loaded[text] = text if is_model_name(text) else load_model(text, code=code, device=device)
+        loaded[text] = text if is_model_name(text) else load_model(text, code=code, device=device, jobs=jobs)
     by_name = {name_of(model): model for model in loaded.values()}
     return by_name if len(by_name) == len(loaded) else loaded
 

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ktkit.cli.options import Json, Quiet, Seed, output_option
+from ktkit.cli.options import Jobs, Json, Quiet, Seed, output_option
 from ktkit.cli.terminal import Terminal, open_terminal
 from ktkit.errors import UsageError
 from ktkit.wording import count
@@ -82,6 +82,7 @@ def preprocess(
     min_answers: Annotated[int, typer.Option(metavar="N", help="Drop students with fewer answers.")] = 1,
     folds: Annotated[int, typer.Option(metavar="N", help="How many folds to make, if the log has none.")] = 5,
     seed: Seed = 0,
+    jobs: Jobs = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -103,7 +104,7 @@ def preprocess(
         options = LogOptions.resolve({name: context.params[name] for name in LogOptions.model_fields})
         output = terminal.plan("data", DEFAULT_OUTPUT, output, [*(logs or []), q_matrix])
         discovered = discover([*([downloads.download(download)] if download else []), *(logs or [])], options, q_matrix)
-        answers = build_answers(discovered, options)
+        answers = build_answers(discovered, options, jobs)
         write_table(answers, output)
         summary = summary_of(answers)
         _give_account(terminal, summary)

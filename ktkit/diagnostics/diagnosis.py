@@ -1,9 +1,10 @@
 """All the diagnoses of one log, as the tables that `diagnose` writes."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from operator import call
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,7 @@ from ktkit.diagnostics.skills import diagnose_skills
 from ktkit.diagnostics.stuck import find_stuck
 from ktkit.errors import InputError
 from ktkit.ingest.discovery import Table
+from ktkit.runtime.cores import map_in_threads
 from ktkit.runtime.run import Run
 from ktkit.settings import Settings
 
@@ -94,8 +96,12 @@ def diagnose(
                 practice = candidates[skills_from].practice
         if edges is not None:
             _require_shared_skills(edges, practice.skills)
-        items, (skills, curves) = diagnose_questions(practice, fdr), diagnose_skills(practice, fdr)
-        stuck = find_stuck(practice, partial(_mine_edges, practice, known) if edges is None else edges, fdr)
+        parts: list[Callable[[], Any]] = [
+            partial(diagnose_skills, practice, fdr),
+            partial(find_stuck, practice, partial(_mine_edges, practice, known) if edges is None else edges, fdr),
+            partial(diagnose_questions, practice, fdr),
+        ]
+        (skills, curves), stuck, items = map_in_threads(call, parts)
     stuck_students = stuck["skill"].value_counts().reindex(skills["skill"], fill_value=0).to_numpy()
     skills.insert(skills.columns.get_loc("split_off"), "stuck_students", stuck_students)
 

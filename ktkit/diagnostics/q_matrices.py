@@ -16,6 +16,7 @@ from ktkit.errors import InputError
 from ktkit.ingest.discovery import Table
 from ktkit.ingest.preprocessing import preprocess
 from ktkit.progress import track
+from ktkit.runtime.cores import map_in_threads
 from ktkit.stats.logistic import fit_sparse_logistic, one_hot
 
 OWN, ONE_FOR_ALL, ONE_EACH = "the log's skills", "one skill for all", "one skill for each item"
@@ -62,8 +63,8 @@ def compare_q_matrices(practice: Practice, candidates: Mapping[str, Candidate]) 
     overall = _earlier_outcomes(everything[ONE_FOR_ALL].practice)
     rows, losses = [], []
     with track("Comparing Q-matrices", len(everything)) as advance:
-        for name, candidate in everything.items():
-            log_odds = _held_out_log_odds(candidate.practice, overall, folds)
+        fits = map_in_threads(lambda own: _held_out_log_odds(own.practice, overall, folds), everything.values())
+        for (name, candidate), log_odds in zip(everything.items(), fits, strict=True):
             losses.append(practice.per_student(-log_expit((2 * practice.correct - 1) * log_odds)))
             rmse = np.sqrt(np.mean((practice.correct - expit(log_odds)) ** 2))
             rows.append((name, len(candidate.practice.skills), candidate.items_not_listed, len(practice), rmse))

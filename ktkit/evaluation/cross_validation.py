@@ -24,16 +24,18 @@ from ktkit.pipeline.fitted_inputs import FittedInput, fit_input, inputs_to_fit
 from ktkit.pipeline.prediction import probabilities_for
 from ktkit.pipeline.search import run_searches
 from ktkit.pipeline.training import run_key, train
-from ktkit.pipeline.tuning import Objective
+from ktkit.pipeline.tuning import Objective, may_be_sent
 from ktkit.progress import track
 from ktkit.runtime.checkpoint import Checkpoint
 from ktkit.runtime.cores import allowed_cores
 from ktkit.runtime.run import Run
-from ktkit.runtime.workers import Workers
+from ktkit.runtime.workers import Workers, room_for
 
 log = logging.getLogger(__name__)
 
 FEW_ANSWERS = 30_000
+# About what a process takes that fits one fold: for its libraries, and for each answer.
+WORKER_BYTES, ANSWER_BYTES = 1.2e9, 500
 
 
 class Variant(NamedTuple):
@@ -87,6 +89,14 @@ def share_settings(variants: Mapping[str, Variant], settings: Mapping[str, Any])
         label: Variant(name, kinds[name].resolve({**given[name], **changes}).model_dump(exclude_unset=True))
         for label, (name, changes) in variants.items()
     }
+
+
+def most_fits(answers: pd.DataFrame, variants: Mapping[str, Variant], run: Run, jobs: int | None) -> int | None:
+    """How many fits there is memory for side by side. `jobs` is what the user asked for."""
+    if not all(may_be_sent(variant.model, jobs) for variant in variants.values()):
+        return 1
+    limits = [model_type(variant.model).most_fits_on(run.device) for variant in variants.values()]
+    return min(filter(None, [*limits, room_for(WORKER_BYTES + ANSWER_BYTES * len(answers))]), default=None)
 
 
 def rows_of_students(answers: pd.DataFrame, split: Split) -> np.ndarray:

@@ -30,6 +30,7 @@ from ktkit.evaluation.cross_validation import (
     FoldResult,
     FoldTask,
     Variant,
+    most_fits,
     rows_of_students,
     share_settings,
 )
@@ -143,7 +144,8 @@ def predict_held_out(
     edges = None if graph is None else _edges_to_share(graph, answers, rows.scored)
 
     given = _given_probabilities(answers, entries, rows, fed, counts.horizon)
-    with open_workers(run.jobs, options.get("cluster")) as workers:
+    most = most_fits(answers, variants, run, options.get("jobs"))
+    with open_workers(run.jobs, options.get("cluster"), most) as workers:
         folder, data_hash = Path(cache) if cache else None, hash_table(answers)
         validation = CrossValidation(answers, data_hash, variants, run, folder, expert, workers, edges, counts.horizon)
         results = _cross_validate(validation, entries, rows, counts)

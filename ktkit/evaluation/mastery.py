@@ -18,6 +18,7 @@ from ktkit.mastery.fitting import fit_mastery
 from ktkit.mastery.later import Attempts, is_first_attempt
 from ktkit.pipeline.trained_model import TrainedModel
 from ktkit.progress import track
+from ktkit.runtime.cores import map_in_threads
 
 CUTS = (0.3, 0.5, 0.7)
 ESTIMATES = ("mastery", "running mean on the skill", "running mean overall")
@@ -35,17 +36,22 @@ def score_mastery(
     """
     after = held_out.provenance.options["test_after"]
     folds = held_out.facts.groupby("fold").groups
+
+    def score(fold: int) -> list[dict[str, object]]:
+        split, scored = Split(fold, None if after is None else pd.Timestamp(after)), folds[fold]
+        labels = held_out.probabilities.loc[scored].dropna(axis=1).columns
+        model = next((trained[label] for label in labels if label in trained and trained[label].estimator), None)
+        tested = answers[rows_of_students(answers, split)]
+        if model:
+            return list(_scores(later_attempts(tested, model.counter, model.model.vocabulary), scored))
+        if may_fit and (vocabulary := Vocabulary.of(training := answers[split.training(answers)])).skills:
+            return list(_scores(later_attempts(tested, fit_mastery(training, vocabulary)[0], vocabulary), scored))
+        return []
+
     parts: list[dict[str, object]] = []
     with track("Scoring mastery", len(folds)) as advance:
-        for fold, scored in folds.items():
-            split = Split(fold, None if after is None else pd.Timestamp(after))
-            labels = held_out.probabilities.loc[scored].dropna(axis=1).columns
-            model = next((trained[label] for label in labels if label in trained and trained[label].estimator), None)
-            tested = answers[rows_of_students(answers, split)]
-            if model:
-                parts += _scores(later_attempts(tested, model.counter, model.model.vocabulary), scored)
-            elif may_fit and (vocabulary := Vocabulary.of(training := answers[split.training(answers)])).skills:
-                parts += _scores(later_attempts(tested, fit_mastery(training, vocabulary)[0], vocabulary), scored)
+        for some in map_in_threads(score, folds):
+            parts += some
             advance(1)
     if not parts:
         return pd.DataFrame()

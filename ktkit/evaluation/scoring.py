@@ -20,6 +20,7 @@ from ktkit.evaluation.held_out import CrossValidationOptions, HeldOut, SavedStat
 from ktkit.evaluation.mastery import score_mastery
 from ktkit.evaluation.slices import score_slices
 from ktkit.models.registry import BASELINE_MODEL
+from ktkit.runtime.run import Run
 
 
 class Evaluation(NamedTuple):
@@ -72,7 +73,9 @@ def evaluate(
     figures = {}
     # Mastery is scored within these answers, and so would not go on from the state.
     if with_mastery and state is None:
-        figures["mastery"] = records(score_mastery(answers, held_out, entries.trained, may_fit=bool(entries.variants)))
+        with Run.resolve({"jobs": options.get("jobs")}).limit_threads():
+            mastery = score_mastery(answers, held_out, entries.trained, may_fit=bool(entries.variants))
+        figures["mastery"] = records(mastery)
     return tabulate(held_out, figures, against, groups)
 
 

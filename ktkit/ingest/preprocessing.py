@@ -31,17 +31,22 @@ from ktkit.ingest.skill_rows import has_only_skills
 from ktkit.ingest.skill_sets import SkillSets
 from ktkit.ingest.tables.parquet import ParquetReader
 from ktkit.ingest.times import from_microseconds
+from ktkit.runtime.cores import using_cores
+from ktkit.runtime.run import Run
 
 NO_SKILL_ITEM = "(no skill)"
 MAX_ANSWERS_PER_STUDENT = 1_000_000
 
 
-def preprocess(logs: Table | Sequence[Table], *, q_matrix: Table | None = None, **options: Any) -> pd.DataFrame:
+def preprocess(
+    logs: Table | Sequence[Table], *, q_matrix: Table | None = None, jobs: int | None = None, **options: Any
+) -> pd.DataFrame:
     """Make the answer table from logs.
 
     Args:
         logs: A file, a folder or a data frame, or a list of them.
         q_matrix: A table of each item's skills.
+        jobs: The cores that read a folder's files. By default, all.
         **options: Those of `ktkit preprocess`, with underscores. One that may be repeated takes a list.
 
     Example:
@@ -49,7 +54,7 @@ def preprocess(logs: Table | Sequence[Table], *, q_matrix: Table | None = None, 
     """
     settings = LogOptions.resolve(options)
     tables = list(logs) if isinstance(logs, list | tuple) else [logs]
-    return build_answers(discover(tables, settings, q_matrix), settings)
+    return build_answers(discover(tables, settings, q_matrix), settings, jobs)
 
 
 def read_answers(
@@ -79,9 +84,10 @@ def read_answers(
     return answers
 
 
-def build_answers(discovered: Discovered, options: LogOptions) -> pd.DataFrame:
+def build_answers(discovered: Discovered, options: LogOptions, jobs: int | None = None) -> pd.DataFrame:
     skill_sets, q_matrix = SkillSets(), discovered.q_matrix
-    logs, rows = read_logs(discovered, options, skill_sets)
+    with using_cores(Run.resolve({"jobs": jobs}).jobs):
+        logs, rows = read_logs(discovered, options, skill_sets)
     highest_score = max(log.highest_score for log in logs)
     if 0 < highest_score <= 1 < (options.pass_mark or 0):
         raise InputError(

@@ -17,6 +17,7 @@ from ktkit.ingest.rows import ParsedRows
 from ktkit.ingest.skill_sets import SkillSets
 from ktkit.ingest.tables.bundles import Bundle
 from ktkit.ingest.tables.reader import TableReader
+from ktkit.runtime.cores import map_in_threads
 from ktkit.wording import count
 
 type Part = tuple[RawLog, ParsedRows | None]
@@ -34,8 +35,9 @@ def read_logs(discovered: Discovered, options: LogOptions, skill_sets: SkillSets
     parts: list[Part] = []
     seen = set()
     with progress.track("Reading logs", len(discovered.logs)) as advance:
-        for table, kind in discovered.logs:
-            parts += _read_table(formats[kind], table, skill_sets)
+        ahead = map_in_threads(lambda log: _read_bundle(formats[log[1]], log[0]), discovered.logs)
+        for (table, kind), bundled in zip(discovered.logs, ahead, strict=True):
+            parts += _read_table(formats[kind], table, bundled, skill_sets)
             columns = parts[-1][0].columns
             identity = (table.digest, table.stem if columns.get("student") in (FILE_NAME, ROW_NUMBER) else "")
             if identity in seen and "answer_id" not in columns and options.overlaps is None:
@@ -53,12 +55,19 @@ def read_logs(discovered: Discovered, options: LogOptions, skill_sets: SkillSets
     return logs + empty, ParsedRows.join([rows for _, rows in parts if rows is not None])
 
 
-def _read_table(format: Format, table: TableReader, skill_sets: SkillSets) -> list[Part]:
+def _read_bundle(format: Format, table: TableReader) -> RawLog | None:
+    """Bundles are read side by side. They are parsed in order, as that gives skills their codes."""
+    with suppress(InputError):
+        return format.read(table) if isinstance(table, Bundle) else None
+    return None
+
+
+def _read_table(format: Format, table: TableReader, bundled: RawLog | None, skill_sets: SkillSets) -> list[Part]:
     if not isinstance(table, Bundle):
         return [_parse(format.read(table), skill_sets)]
     # Read singly, files may each have their own scale of scores or form of times, and an error names the right one.
     with suppress(InputError):
-        log, rows = _parse(format.read(table), skill_sets)
+        log, rows = _parse(bundled or format.read(table), skill_sets)
         if log.highest_score <= 1 or log.options.pass_mark is not None:
             if rows is not None and len(table.sources) > 1:
                 rows.arrays["log"], rows.arrays["row"] = table.locate(rows["row"])

@@ -1,6 +1,7 @@
 """Reading timestamps and durations."""
 
 import re
+import threading
 import warnings
 
 import numpy as np
@@ -46,6 +47,8 @@ COUNT_MEND = (
     "is no recent time counted from 1970. Give the unit with --time-format: s, ms, min, h, days, or excel for a "
     "spreadsheet's day numbers. If the column holds time spent, name it with --duration."
 )
+# The filters of warnings belong to the process, and logs are read in threads.
+_FILTERING = threading.Lock()
 
 
 def read_timestamps(column: Column, time_format: str | None, other_unit: str | None = None) -> pd.Series:
@@ -130,7 +133,7 @@ def _split_zones(text: pd.Series) -> tuple[pd.Series, pd.Series | None]:
 def _likely_patterns(first: str) -> list[str]:
     if pd.notna(pd.to_datetime(first, format="ISO8601", errors="coerce")) and first[:4].isdigit():
         return ["ISO8601"]
-    with warnings.catch_warnings():
+    with _FILTERING, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # pandas warns when a date fits only the other order
         guessed = {guess_datetime_format(first, dayfirst=dayfirst) for dayfirst in (False, not first[:4].isdigit())}
     # pandas guesses neither two-digit years nor every twelve-hour clock, and takes "May" for either length of name.

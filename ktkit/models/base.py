@@ -86,8 +86,6 @@ class Model[S: ModelSettings](ABC):
     """What `ablate` compares it with, by name."""
     learns_from_validation: ClassVar[bool] = False
     """If so, `training` and the vocabulary hold the validation students too, to learn from once it has chosen."""
-    is_thread_safe: ClassVar[bool] = False
-    """Whether `predict` changes nothing in the model, so that groups of students can be predicted side by side."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -112,6 +110,11 @@ class Model[S: ModelSettings](ABC):
         """The device for one of several fits that run side by side."""
         return name
 
+    @staticmethod
+    def most_fits_on(device: str) -> int | None:
+        """How many fits the device has room for side by side, if it sets a limit."""
+        return None
+
     @abstractmethod
     def fit(self, training: Histories, validation: Histories, inputs: Inputs) -> dict[str, Any]:
         """Learn from `training`, using `validation` only to choose. Returns figures worth recording.
@@ -129,9 +132,9 @@ class Model[S: ModelSettings](ABC):
 
     @contextmanager
     def side_by_side(self) -> Iterator[int]:
-        """For a block, how many threads may call `predict` at once."""
+        """For a block, how many threads may call `predict` at once. A user's model is not assumed to bear two."""
         with self.run.limit_threads():
-            yield self.run.jobs if self.is_thread_safe else 1
+            yield self.run.jobs if type(self).__module__.startswith("ktkit.models.") else 1
 
     def mastery(self, state: State) -> np.ndarray:
         """The model's own reading, which `--own-mastery` asks for: values from 0 to 1, of shape (students, skills).

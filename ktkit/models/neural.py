@@ -36,6 +36,8 @@ Losses = dict[str, Tensor]
 """Weighted terms, each summed over a batch."""
 
 EPSILON = 1e-6
+# Each process that uses a card takes a share of its memory.
+FITS_ON_A_GPU = 5
 
 
 class NeuralSettings(TrainingSettings, ModelSettings):
@@ -118,6 +120,11 @@ class TorchModel[S: NeuralSettings](Model[S]):
         self.device = choose_device(run.device)
 
     device_for = staticmethod(spread_over_gpus)
+
+    @staticmethod
+    def most_fits_on(device: str) -> int | None:
+        gpus = 0 if device in ("cpu", "mps") else torch.cuda.device_count()
+        return FITS_ON_A_GPU * (min(gpus, 1) if ":" in device else gpus) or None
 
     @contextmanager
     def inferring(self) -> Iterator[None]:

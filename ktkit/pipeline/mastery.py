@@ -25,6 +25,7 @@ from ktkit.mastery.verdicts import Mastery, check_threshold, judge
 from ktkit.models.rollout import trace
 from ktkit.pipeline.prediction import by_answer, histories_for, predictions_table, probabilities_for
 from ktkit.pipeline.trained_model import TrainedModel
+from ktkit.runtime.cores import map_in_threads
 
 log = logging.getLogger(__name__)
 
@@ -145,14 +146,12 @@ class MasteryReader:
             for students, state in trace(self.model.model, histories, by_step):
                 own[students] = self.model.model.mastery(state)
             probabilities = by_answer(histories, by_step)
-        parts = (
-            self.read(
-                self.model.counter.follow_steps(steps.of_students(first, end)).state,
-                last_times[first:end],
-                None if own is None else own[first:end],
-            )
-            for first, end in self.model.counter.student_chunks(steps)
-        )
+
+        def read(students: tuple[int, int]) -> Mastery:
+            evidence, some = self.model.counter.follow_steps(steps.of_students(*students)).state, slice(*students)
+            return self.read(evidence, last_times[some], None if own is None else own[some])
+
+        parts = map_in_threads(read, self.model.counter.student_chunks(steps), self.model.model.run.jobs)
         return Traced(histories.students, Mastery.joined(parts), probabilities)
 
     def read(self, evidence: State, last_times: np.ndarray, own: np.ndarray | None) -> Mastery:

@@ -34,7 +34,7 @@ from ktkit.models.registry import DEFAULT_MODEL, MODELS, ModelKind, model_label,
 from ktkit.pipeline.fitted_inputs import fit_input, inputs_to_fit
 from ktkit.pipeline.search import check_budget, run_searches
 from ktkit.pipeline.trained_model import TrainedModel
-from ktkit.pipeline.tuning import Objective
+from ktkit.pipeline.tuning import Objective, may_be_sent
 from ktkit.runtime.checkpoint import Checkpoint
 from ktkit.runtime.class_digest import class_digest
 from ktkit.runtime.run import Run
@@ -109,7 +109,7 @@ def train(
         code = own_code(model) if cluster else None
         objective = Objective(train, training, model, fixed, {**given, "expert": expert}, run, code)
         if search := objective.search(trials):
-            with open_workers(run.jobs, cluster) as workers:
+            with open_workers(run.jobs, cluster, None if may_be_sent(model, jobs) else 1) as workers:
                 (tuning,) = run_searches([search], tune, workers)
             resolved = kind.settings_type.resolve(fixed | tuning["chosen"])
         else:

@@ -20,6 +20,11 @@ from ktkit.stats.losses import log_loss
 TUNING_SHARE = 0.2
 
 
+def may_be_sent(model: ModelKind, jobs: int | None) -> bool:
+    """A class in memory may not survive the way to another process, so it goes only if `jobs` asks for that."""
+    return isinstance(model, str) or jobs is not None
+
+
 @dataclass(frozen=True)
 class Objective:
     """All that a worker needs for a trial. It holds no answer of a test student."""

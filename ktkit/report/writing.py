@@ -31,6 +31,7 @@ from ktkit.report.sections.graph import graph_sections
 from ktkit.report.sections.learning import learning_sections
 from ktkit.report.sections.levels import level_sections
 from ktkit.report.sections.skills import weakest_skill_sections
+from ktkit.runtime.run import Run
 from ktkit.serving.defaults import MASTERED_AT, TOP_SKILLS
 from ktkit.serving.guidance import check_limits
 
@@ -123,8 +124,9 @@ def write_report(
     )
     if student is not None:
         _check_student(student, context)
-    left_out = fit_missing(context)
-    course = assemble_course(context)
+    with Run.resolve({"jobs": jobs}).limit_threads():
+        left_out = fit_missing(context)
+        course = assemble_course(context)
     left_out = (course.left_out if course else []) + left_out
     with plot_style():
         maps, research = list(graph_sections(context)), [part for topic in RESEARCH_TOPICS for part in topic(context)]

@@ -1,10 +1,11 @@
 """Running independent tasks side by side: on this machine's cores, or on a Dask cluster."""
 
 import logging
+import os
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from ktkit.runtime.run import Run
 log = logging.getLogger(__name__)
 
 CONNECT_SECONDS, WORKER_SECONDS = 10, 60
+CONTAINER_MEMORY = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 # torch has one random state for a process, so two fits in its threads would disturb each other.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -34,6 +36,8 @@ def code_hash() -> str:
 class Workers:
     jobs: int
     client: Any = None
+    most: int | None = None
+    """A limit on the processes, such as memory sets. They share the cores that are left over."""
 
     def count(self) -> int:
         return len(self.client.nthreads()) if self.client else self.jobs
@@ -42,9 +46,9 @@ class Workers:
         """Each task with its result, as they finish. Where cores outnumber the tasks, each has several to use."""
         # joblib would leave an argument on one worker, where it is lost with it. The scheduler keeps a function.
         runner = _in_worker if self.client else _numbered
-        cores = 1 if self.client else max(self.jobs // max(len(tasks), 1), 1)
+        jobs = len(tasks) + 1 if self.client else max(min(self.jobs, self.most or self.jobs, len(tasks)), 1)
+        cores = 1 if self.client else self.jobs // jobs
         calls = [delayed(partial(runner, function, number, task, cores))() for number, task in enumerate(tasks)]
-        jobs = len(calls) + 1 if self.client else max(min(self.jobs, len(calls)), 1)
         # loky replaces an idle worker whose memory has grown, as a fit's does, and then warns though nothing is lost.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
         with parallel_config("dask", client=self.client) if self.client else parallel_config("loky"):
@@ -62,11 +66,22 @@ def _in_worker[T, R](function: Callable[[T], R], number: int, task: T, cores: in
         return _numbered(function, number, task, cores)
 
 
+def room_for(bytes_each: float) -> int | None:
+    """How many processes of this size the machine's memory holds, or a container's. None if it cannot be told."""
+    limits = []
+    with suppress(AttributeError, ValueError, OSError):
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    for path in CONTAINER_MEMORY:
+        with suppress(ValueError, OSError):
+            limits.append(int(Path(path).read_text()))
+    return max(int(min(limits) // bytes_each), 1) if limits else None
+
+
 @contextmanager
-def open_workers(jobs: int, cluster: str | None) -> Iterator[Workers]:
+def open_workers(jobs: int, cluster: str | None, most: int | None = None) -> Iterator[Workers]:
     """`cluster` is the address of a Dask scheduler, whose machines all have this version of ktkit."""
     if cluster is None:
-        yield Workers(jobs)
+        yield Workers(jobs, most=most)
         return
     distributed = import_extra("distributed", "cluster", "--cluster")
     try:

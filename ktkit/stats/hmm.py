@@ -5,13 +5,16 @@
 Each skill has its own chances of starting mastered and of learning; forgetting depends on the pause.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numba import njit
 from scipy.special import expit
 
 from ktkit.progress import Advance, track
+from ktkit.runtime.cores import map_in_threads
 from ktkit.stats.chains import GAP_BUCKETS, Chains
 from ktkit.stats.forward_backward import (
     FORGET_SCORE,
@@ -52,6 +55,7 @@ INFORMATION = {
     "forget": 0.002,
 }
 ITERATIONS = (15, 15, 60)
+BLOCK_ENTRIES, MOST_BLOCKS = 100_000, 32
 
 
 @dataclass(frozen=True)
@@ -107,24 +111,40 @@ def _counts(chains: Chains) -> Effects:
 def _likelihood(chains: Chains, effects: Effects) -> tuple[float, Effects]:
     """The weighted log-likelihood, and its gradient."""
     skill, gain = chains.skill, np.exp(effects["gain"])
-    by_chain, by_item, by_pause = np.empty((4, len(skill))), np.zeros_like(effects["item"]), np.zeros(GAP_BUCKETS)
-    log_likelihood = _sum_scores(
-        chains.bounds,
-        chains.correct,
-        chains.item,
-        chains.pause,
-        chains.weight,
-        expit(effects["start"])[skill],
-        np.exp(effects["student"][chains.student] + effects["level"][skill]),
-        np.exp(gain)[skill],
-        expit(effects["learn"])[skill],
-        np.exp(effects["item"]),
-        expit(effects["forget"]),
-        (workspace(chains.bounds), by_chain, by_item, by_pause),
-    )
+    by_chain, item_odds = np.empty((4, len(skill))), np.exp(effects["item"])
+
+    def add_up(block: tuple[int, int]) -> tuple[float, np.ndarray, np.ndarray]:
+        own, bounds = slice(*block), chains.bounds[block[0] : block[1] + 1]
+        scores, by_item, by_pause = np.empty((4, len(bounds) - 1)), np.zeros_like(item_odds), np.zeros(GAP_BUCKETS)
+        total = _sum_scores(
+            bounds,
+            chains.correct,
+            chains.item,
+            chains.pause,
+            chains.weight[own],
+            expit(effects["start"])[skill[own]],
+            np.exp(effects["student"][chains.student[own]] + effects["level"][skill[own]]),
+            np.exp(gain)[skill[own]],
+            expit(effects["learn"])[skill[own]],
+            item_odds,
+            expit(effects["forget"]),
+            (workspace(bounds), scores, by_item, by_pause),
+        )
+        by_chain[:, own] = scores
+        return total, by_item, by_pause
+
+    parts = list(map_in_threads(add_up, _blocks(chains)))
+    log_likelihood, by_item, by_pause = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
     scores = dict(zip(("level", "gain", "start", "learn"), by_chain, strict=True))
     scores["gain"] *= gain[skill]
     return log_likelihood, _totals(chains, scores, by_item, by_pause)
+
+
+def _blocks(chains: Chains) -> Iterable[tuple[int, int]]:
+    """Ranges of chains with about as many entries each. They do not depend on the cores, so neither do the sums."""
+    entries = chains.bounds[-1]
+    count = min(max(entries // BLOCK_ENTRIES, 1), MOST_BLOCKS)
+    return pairwise(np.unique(np.searchsorted(chains.bounds, np.linspace(0, entries, count + 1))).tolist())
 
 
 @njit(cache=True, nogil=True)

@@ -84,7 +84,7 @@ class Ktnet(TorchModel[KtnetSettings]):
         "no-trees": Ablation("the boosted trees' correction", {"trees": 0}),
         "one-network": Ablation("averaging several networks", {"networks": 1}),
     }
-    learns_from_validation = is_thread_safe = True
+    learns_from_validation = True
     network: nn.ModuleList
     extractor: FeatureExtractor
     trees: Trees | None = None
