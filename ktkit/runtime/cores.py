@@ -37,7 +37,7 @@ def map_in_threads[T, R](function: Callable[[T], R], tasks: Iterable[T], jobs: i
     """
     tasks = iter(tasks)
     first = list(islice(tasks, 2))
-    if len(first) < 2 or (jobs := jobs or allowed_cores()) == 1:
+    if len(first) < 2 or (count := jobs or allowed_cores()) == 1:
         yield from map(function, chain(first, tasks))
         return
 
@@ -45,11 +45,11 @@ def map_in_threads[T, R](function: Callable[[T], R], tasks: Iterable[T], jobs: i
         with using_cores(1):
             return function(task)
 
-    pool, running = ThreadPoolExecutor(jobs), deque[Future[R]]()
+    pool, running = ThreadPoolExecutor(count), deque[Future[R]]()
     try:
         for task in chain(first, tasks):
             running.append(pool.submit(copy_context().run, alone, task))
-            if len(running) > 2 * jobs:
+            if len(running) > 2 * count:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

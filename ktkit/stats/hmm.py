@@ -137,7 +137,7 @@ def _likelihood(chains: Chains, effects: Effects) -> tuple[float, Effects]:
     log_likelihood, by_item, by_pause = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
     scores = dict(zip(("level", "gain", "start", "learn"), by_chain, strict=True))
     scores["gain"] *= gain[skill]
-    return log_likelihood, _totals(chains, scores, by_item, by_pause)
+    return float(log_likelihood), _totals(chains, scores, by_item, by_pause)
 
 
 def _blocks(chains: Chains) -> Iterable[tuple[int, int]]:
