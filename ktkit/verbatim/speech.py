@@ -49,7 +49,7 @@ def _request(generation: Any, model: str, language: str | None) -> dict[str, str
     return {}
 
 
-def _words_in(sound: np.ndarray, rate: int, processor: Any, whisper: Any, asked: dict[str, str]) -> str:
+def _words_in(sound: np.ndarray, rate: int, processor: Any, whisper: Any, asked: dict[str, str | None]) -> str:
     from scipy.signal import resample_poly  # slow to import, and typed texts pass through this module too
 
     if abs(sound).max(initial=0) <= SILENCE:
