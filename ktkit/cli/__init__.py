@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 from typing import Annotated
 
 import typer
@@ -58,5 +59,11 @@ def main(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Knowledge tracing: from a log of answers to predictions, mastery, ability and prerequisites."""
-    # On its way out, Python would search all that the libraries made for cycles, which is a quarter of a small run.
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collections)
+
+
+def _skip_last_collections() -> None:
+    """On its way out, Python would search all that the libraries made for cycles, which is a quarter of a small run."""
+    # Triton, which torch's optimisers import, would print all that was not collected as leaks.
+    if "triton" not in sys.modules:
+        gc.freeze()

@@ -53,6 +53,13 @@ def test_the_pipeline_runs_with_default_outputs(run):
         assert list(pd.read_parquet(f"{kind}.parquet"))[: len(columns.split())] == columns.split()
 
 
+def test_a_quiet_training_prints_nothing_even_as_it_ends(answers, tmp_path):
+    ktkit.write_table(answers, tmp_path / "data.parquet")
+    command = [*KTKIT, "train", "data.parquet", "--model", "dkt", "--epochs", "1", "--set", "state_size=8", "--quiet"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert done.stdout + done.stderr == ""
+
+
 def test_a_pipe_of_two_commands(answers, tmp_path):
     ktkit.write_table(answers, tmp_path / "log.csv")
     with subprocess.Popen([*KTKIT, "preprocess", "log.csv", "-o", "-"], cwd=tmp_path, stdout=subprocess.PIPE) as first:
