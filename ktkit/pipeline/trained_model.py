@@ -72,7 +72,14 @@ class TrainedModel:
 def load_model(
     path: PathLike, *, code: ModelKind | None = None, device: str = "auto", jobs: int | None = None
 ) -> TrainedModel:
-    """A file never decides what code runs, so a model of your own needs its `code`, as a class or FILE.py:Class."""
+    """Open the file of a trained model.
+
+    Args:
+        code: The class of a model of your own, or FILE.py:Class. A file never decides what code runs.
+
+    Example:
+        predictions = ktkit.predict(answers, ktkit.load_model("model.npz"))
+    """
     source = read_source(path)
     if source.is_parquet:
         require_kind(provenance_of(parse_parquet(source)), "model", source.name)

@@ -62,12 +62,21 @@ def train(
     tune: int = 0,
     cluster: str | None = None,
 ) -> TrainedModel:
-    """Fit a model on the students outside `test_fold`. It fits the graph or abilities that it needs and lacks.
+    """Fit a model that predicts the next answer, and the estimator of mastery beside it.
 
-    A neural model keeps each epoch in `checkpoint`, and a run with the same data and settings goes on from there.
-    The estimator of mastery is fitted beside the model, unless `with_mastery` says that only predictions are wanted.
-    `tune` tries that many settings on the training students first, `jobs` at a time or on a Dask `cluster`. Those in
-    `settings` stay as they are.
+    Args:
+        answers: An answer table.
+        model: A name from `list_models`, or a class of your own.
+        test_fold: A fold of students to hold out. By default it learns from everyone.
+        graph, ability: For a model that needs them. If they are not given, it fits its own.
+        expert: From `read_expert`.
+        settings: The model's, which `model_settings` lists. Tuning leaves these as they are.
+        checkpoint: A file that keeps a network's epochs. A run with the same data and settings goes on from there.
+        with_mastery: False if only predictions are wanted.
+        tune: Try this many settings on the training students first, `jobs` at a time or on a Dask `cluster`.
+
+    Example:
+        ktkit.train(answers, "dkt", test_fold=0, settings={"epochs": 5}).save("model.npz")
     """
     check_budget(tune)
     if cluster and not tune:
