@@ -24,7 +24,7 @@ from ktkit.causality.signals import Signals
 from ktkit.causality.verdicts import judge_map
 from ktkit.data.answers import check_answers
 from ktkit.data.folds import describe_fit, training_answers
-from ktkit.data.vocabulary import Vocabulary
+from ktkit.data.vocabulary import UNKNOWN, Vocabulary
 from ktkit.errors import InputError
 from ktkit.runtime.run import Run
 from ktkit.runtime.workers import open_workers
@@ -189,7 +189,10 @@ def _as_matrix(graph: pd.DataFrame, vocabulary: Vocabulary) -> np.ndarray:
 
 def _tabulate(tests: PairTests, order: Order, matrices: dict[str, np.ndarray], options: GraphSettings) -> pd.DataFrame:
     """The ends are still skill codes."""
-    source, target = pairs = np.nonzero(~np.isnan(tests.effect) | (order.both >= options.min_students))
+    is_listed = ~np.isnan(tests.effect) | (order.both >= options.min_students)
+    # Answers with no skill have a code, but are no skill.
+    is_listed[UNKNOWN] = is_listed[:, UNKNOWN] = False
+    source, target = pairs = np.nonzero(is_listed)
     mined = weigh_pairs(tests, order, pairs, options.fdr).assign(source=source, target=target, edge=False)
     best = mined.dropna(subset="evidence").sort_values("score", ascending=False, kind="stable")
     ends = source[best.index], target[best.index]
