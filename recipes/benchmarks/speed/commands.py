@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable
 from contextlib import chdir
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -151,6 +152,12 @@ def run_call(call: Callable[[Inputs], object], small: Path) -> dict[str, float]:
     return {"seconds": time.process_time() - cpu, "wall_seconds": time.perf_counter() - wall}
 
 
+def save(rows: dict[tuple[str, str], dict], output: Path) -> None:
+    """In one order, however often the run was resumed."""
+    keys = product((shape + way for shape in SHAPES for way in ("", ", library")), COMMANDS)
+    pd.DataFrame(rows[key] for key in keys if key in rows).to_csv(output, index=False, float_format="%.3g")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", nargs="*", default=["large"], help=f"After small, any of: {'; '.join(SHAPES)}.")
@@ -175,7 +182,7 @@ def main() -> None:
                     figures = run_command(arguments) if way == shape else run_call(call, folder / "small")
                     print(f"{way}: {name}:", *(f"{value:.2f}" for value in figures.values()), flush=True)
                     rows[way, name] = {"input": way, "command": name, **figures}
-                    pd.DataFrame(rows.values()).to_csv(output, index=False, float_format="%.3g")
+                    save(rows, output)
 
 
 if __name__ == "__main__":
