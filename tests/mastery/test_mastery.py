@@ -151,7 +151,7 @@ def test_a_log_without_skills_trains_and_says_that_it_has_no_mastery(answers):
 
 def test_a_large_log_is_sampled_by_whole_students(answers, monkeypatch):
     monkeypatch.setattr(fitting, "MOST_ANSWERS", len(answers) // 2)
-    sizes = fitting._sample_students(answers).groupby("student").size()
+    sizes = fitting.sample_students(answers).groupby("student").size()
     assert len(answers) // 2 <= sizes.sum() < 0.6 * len(answers)
     assert sizes.equals(answers.groupby("student").size()[sizes.index])
 
